@@ -1,0 +1,1 @@
+//! The replicated control state, the assignor, and Raft around them.

@@ -1,0 +1,1 @@
+//! Diagnostics, tokens, completions, hover, samples and preview.

@@ -1,0 +1,1 @@
+//! Operators, the task that runs them, and the broker-free driver.

@@ -1,0 +1,1 @@
+//! Starts a real Apache Kafka on this machine.

@@ -1,0 +1,1 @@
+//! One running node: a coordinator and a worker, joined.

@@ -1,0 +1,38 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// A topology with the facts about Kafka that its plan rests on, so that every worker derives the same plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deployment {
+    pub name: String,
+    /// New at each creation; part of every internal topic, group and store name.
+    pub incarnation: String,
+    /// Rises whenever anything below changes. Tasks are released before it does.
+    pub revision: u64,
+    /// The topology as JSON text.
+    pub definition: String,
+    pub sources: BTreeMap<String, SourceTopic>,
+    /// One entry for each sub-topology, in the plan's order.
+    pub task_groups: Vec<TaskGroup>,
+    pub standbys: u32,
+    /// The topics that go when the topology does.
+    pub internal_topics: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceTopic {
+    pub partitions: u32,
+    /// Kafka's id for the topic, which tells a recreated topic from the one that was deployed on.
+    pub topic_id: String,
+    /// A sample held keys that lie where Java's partitioner would not put them.
+    pub misplaced_keys: bool,
+    /// For each source node that reads the topic, its first offset in each partition.
+    pub starts: BTreeMap<String, Vec<i64>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskGroup {
+    pub partitions: u32,
+    pub stateful: bool,
+}

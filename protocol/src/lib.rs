@@ -1,0 +1,14 @@
+//! What the coordinator and its workers tell each other.
+//!
+//! Both directions carry whole states, not changes: a worker sends a [`Report`] and receives an [`Assignment`], so a
+//! lost or repeated message does no harm.
+
+mod assignment;
+mod deployment;
+mod ids;
+mod report;
+
+pub use assignment::{Assignment, Grant, GrantMode};
+pub use deployment::{Deployment, SourceTopic, TaskGroup};
+pub use ids::{Epoch, LaneId, TaskId};
+pub use report::{Failure, LaneReport, LaneState, Report, StandbyReport, TaskReport, TaskState};

@@ -1,0 +1,1 @@
+//! Key layouts, the write-back layer and the storage back ends.

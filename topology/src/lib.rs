@@ -1,0 +1,1 @@
+//! The topology definition, its validation and its plan.

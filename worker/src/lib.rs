@@ -1,0 +1,1 @@
+//! Threads, consumers, transactions and restore.
