@@ -1,0 +1,56 @@
+//! How records reach a task.
+
+/// The records of a task's inputs, each input in offset order.
+pub trait Feed {
+    /// The input's next record, which stays the same until [`Feed::advance`]. Called more than once a record.
+    fn peek(&mut self, input: usize) -> Head<'_>;
+
+    /// Moves past the record that [`Feed::peek`] gave.
+    fn advance(&mut self, input: usize);
+}
+
+pub enum Head<'a> {
+    Record(RawRecord<'a>),
+    /// The partition has nothing more. `next_offset` lies past any transaction markers and aborted records at its end.
+    CaughtUp {
+        next_offset: i64,
+    },
+    /// The partition has, or may have, records that have not been fetched yet.
+    Lagging,
+}
+
+#[derive(Clone, Copy)]
+pub struct RawRecord<'a> {
+    pub offset: i64,
+    pub timestamp: i64,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    pub headers: &'a dyn RawHeaders,
+}
+
+/// A record's headers, read only when something needs them. `()` has none.
+pub trait RawHeaders {
+    /// Gives each name and value, in order.
+    fn for_each(&self, visit: &mut dyn FnMut(&[u8], Option<&[u8]>));
+}
+
+impl RawHeaders for () {
+    fn for_each(&self, _visit: &mut dyn FnMut(&[u8], Option<&[u8]>)) {}
+}
+
+/// Where a task goes on in one input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub offset: i64,
+    /// The entries already done in the packed repartition record at `offset`.
+    pub skip: u32,
+}
+
+/// What one call to a task's `run` did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// Each entry of a packed record counts as one.
+    pub records: usize,
+    /// Nothing more can be done until new records are produced. False while an input lags or the limit was reached.
+    pub drained: bool,
+}
