@@ -7,6 +7,11 @@ pub trait Feed {
 
     /// Moves past the record that [`Feed::peek`] gave.
     fn advance(&mut self, input: usize);
+
+    /// The read-committed end offset of a partition of any source topic of the topology, from a listing that began at
+    /// or after the wall time `since_ms`. `None` while there is no such listing: the feed then starts one without
+    /// blocking, and runs the task again once it has it. This is how a task tells a quiet writer from a slow one.
+    fn source_end(&mut self, topic: &str, partition: u32, since_ms: i64) -> Option<i64>;
 }
 
 pub enum Head<'a> {
