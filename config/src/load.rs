@@ -1,0 +1,132 @@
+use std::{env, ffi::OsString, path::PathBuf};
+
+use clap::{ArgMatches, Args, Command, FromArgMatches, parser::ValueSource};
+
+use crate::{NodeRole, Secret, Settings, Token, TokenRole, file};
+
+const DEFAULT_FILE: &str = "millrace.toml";
+const KAFKA_VARIABLES: &str = "MILLRACE_KAFKA_";
+
+/// What is wrong with the settings, and how to put it right.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub(crate) String);
+
+#[derive(Args, Clone, Debug)]
+#[command(about = None, long_about = None)]
+struct Flags {
+    /// The settings file [default: millrace.toml, if there is one]
+    #[arg(long, env = "MILLRACE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// A librdkafka setting; also MILLRACE_KAFKA_SASL_USERNAME and so on, or `[kafka]` in the file
+    #[arg(long = "kafka", short = 'X', value_name = "KEY=VALUE")]
+    kafka_flags: Vec<String>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// The flags and variables of `millrace serve`, before the file is read.
+#[derive(Clone, Debug)]
+pub struct SettingsArgs {
+    flags: Flags,
+    given: Vec<String>,
+}
+
+impl SettingsArgs {
+    pub fn load(self) -> Result<Settings, ConfigError> {
+        let Flags { config, kafka_flags, mut settings } = self.flags;
+        if let Some(path) = config.or_else(|| Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists())) {
+            file::apply(&path, &mut settings, &self.given)?;
+        }
+        let variables = env::vars_os().filter_map(|(name, value)| {
+            let key = name.to_str()?.strip_prefix(KAFKA_VARIABLES)?.to_lowercase().replace('_', ".");
+            Some(format!("{key}={}", value.to_str()?))
+        });
+        for pair in variables.chain(kafka_flags) {
+            let (key, value) = pair.split_once('=').ok_or_else(|| ConfigError("--kafka takes KEY=VALUE".into()))?;
+            let value: Secret = value.parse().map_err(|reason| ConfigError(format!("kafka.{key}: {reason}")))?;
+            settings.kafka.insert(key.to_owned(), value);
+        }
+        let shorthands =
+            [("admin", TokenRole::Admin, &settings.token), ("reader", TokenRole::Reader, &settings.reader_token)];
+        for (name, role, secret) in shorthands {
+            settings.tokens.extend(secret.clone().map(|secret| Token { name: name.into(), role, secret }));
+        }
+        check(&settings).map_err(ConfigError)?;
+        Ok(settings)
+    }
+}
+
+impl Settings {
+    /// Loads settings as `millrace serve` would with these flags.
+    pub fn from_flags(flags: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Self, ConfigError> {
+        SettingsArgs::augment_args(Command::new("millrace").no_binary_name(true))
+            .try_get_matches_from(flags)
+            .and_then(|matches| SettingsArgs::from_arg_matches(&matches))
+            .map_err(|error| ConfigError(error.to_string()))?
+            .load()
+    }
+}
+
+fn check(settings: &Settings) -> Result<(), String> {
+    for (index, token) in settings.tokens.iter().enumerate() {
+        let secret = token.secret.expose();
+        if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(format!("the {} token must be printable ASCII without spaces, and not empty", token.name));
+        }
+        if let Some(twin) = settings.tokens[..index].iter().find(|other| other.secret == token.secret) {
+            return Err(format!("the {} and {} tokens are the same; give each its own", twin.name, token.name));
+        }
+    }
+    let remedy = "set MILLRACE_TOKEN to a long random text, the same on every node";
+    if settings.token.is_none() && !settings.listen.ip().is_loopback() {
+        return Err(format!(
+            "refusing to listen on {} without a token, as anyone who reaches it could read and write your topics: \
+             {remedy}, or listen on 127.0.0.1",
+            settings.listen
+        ));
+    }
+    if settings.token.is_none() && !settings.tokens.is_empty() {
+        return Err(format!("other tokens need the admin token beside them: {remedy}"));
+    }
+    if settings.tls_cert.is_some() != settings.tls_key.is_some() {
+        return Err("--tls-cert and --tls-key go together; give both or neither".into());
+    }
+    if settings.join.is_empty() && !settings.has_role(NodeRole::Coordinator) {
+        return Err("a node without the coordinator role needs --join HOST:PORT".into());
+    }
+    if settings.recover && !settings.join.is_empty() {
+        return Err(
+            "--recover starts a new cluster, so it cannot go with --join; recover one node, then join it".into()
+        );
+    }
+    if settings.advertise.is_none() && settings.listen.ip().is_unspecified() && !settings.join.is_empty() {
+        return Err(format!("other nodes cannot call {}; add --advertise HOST:PORT", settings.listen));
+    }
+    Ok(())
+}
+
+impl FromArgMatches for SettingsArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let ids = matches.ids().map(|id| id.to_string());
+        let given = ids.filter(|id| matches.value_source(id) != Some(ValueSource::DefaultValue)).collect();
+        Ok(Self { flags: Flags::from_arg_matches(matches)?, given })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl Args for SettingsArgs {
+    fn augment_args(command: Command) -> Command {
+        Flags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Flags::augment_args_for_update(command)
+    }
+}
