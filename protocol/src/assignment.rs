@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,8 @@ pub struct Assignment {
     pub standbys: Vec<TaskId>,
     /// This worker's lanes that the cluster has given up on. The worker drops them and opens others.
     pub retired_lanes: Vec<LaneId>,
+    /// The code of every function module that a deployment names, by digest.
+    pub modules: BTreeMap<String, Arc<[u8]>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

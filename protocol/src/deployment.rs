@@ -2,8 +2,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Epoch;
+
 /// A topology with the facts about Kafka that its plan rests on, so that every worker derives the same plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Deployment {
     pub name: String,
     /// New at each creation; part of every internal topic, group and store name.
@@ -18,6 +20,22 @@ pub struct Deployment {
     pub standbys: u32,
     /// The topics that go when the topology does.
     pub internal_topics: Vec<String>,
+    /// For each node that was added or reset by an edit, the revision at which that happened. It is part of the names
+    /// of the node's stores and internal topics, so that such a node never meets older state.
+    pub born: BTreeMap<String, u64>,
+    /// Positions that an operator has set, at most one for each partition.
+    pub moves: Vec<OffsetMove>,
+    /// The digest of each function module that the topology calls, by module name.
+    pub modules: BTreeMap<String, String>,
+}
+
+/// Replaces a partition's position, unless that was committed under epoch `at` or a later one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OffsetMove {
+    pub topic: String,
+    pub partition: u32,
+    pub offset: i64,
+    pub at: Epoch,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

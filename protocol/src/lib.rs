@@ -9,6 +9,6 @@ mod ids;
 mod report;
 
 pub use assignment::{Assignment, Grant, GrantMode};
-pub use deployment::{Deployment, SourceTopic, TaskGroup};
+pub use deployment::{Deployment, OffsetMove, SourceTopic, TaskGroup};
 pub use ids::{Epoch, LaneId, TaskId};
 pub use report::{Failure, LaneReport, LaneState, Report, StandbyReport, TaskReport, TaskState};
