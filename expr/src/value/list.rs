@@ -1,0 +1,68 @@
+use std::ops::Deref;
+
+use smallvec::SmallVec;
+use triomphe::ThinArc;
+
+use super::Value;
+use super::measure::Measure;
+
+/// Immutable items in one allocation. It dereferences to `[Value]`.
+#[derive(Clone)]
+pub struct List(ThinArc<Measure, Value>);
+
+impl List {
+    /// Moves the items out of a buffer, which can then be used again.
+    pub fn take(items: &mut [Value]) -> List {
+        List(ThinArc::from_header_and_iter(Measure::of(items, 0), items.iter_mut().map(std::mem::take)))
+    }
+
+    /// The first occurrence of each item.
+    pub fn distinct(items: impl IntoIterator<Item = Value>) -> List {
+        let seen: indexmap::IndexSet<Value, foldhash::fast::RandomState> = items.into_iter().collect();
+        seen.into_iter().collect()
+    }
+
+    #[inline]
+    pub(super) fn measure(&self) -> Measure {
+        self.0.header.header
+    }
+}
+
+impl Deref for List {
+    type Target = [Value];
+
+    #[inline]
+    fn deref(&self) -> &[Value] {
+        &self.0.slice
+    }
+}
+
+impl Default for List {
+    fn default() -> List {
+        List::take(&mut [])
+    }
+}
+
+impl From<Vec<Value>> for List {
+    fn from(mut items: Vec<Value>) -> List {
+        List::take(&mut items)
+    }
+}
+
+impl From<&[Value]> for List {
+    fn from(items: &[Value]) -> List {
+        List(ThinArc::from_header_and_iter(Measure::of(items, 0), items.iter().cloned()))
+    }
+}
+
+impl FromIterator<Value> for List {
+    fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> List {
+        List::take(&mut items.into_iter().collect::<SmallVec<[Value; 8]>>())
+    }
+}
+
+impl std::fmt::Debug for List {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
