@@ -1,0 +1,29 @@
+.PHONY: help dev build test lint setup setup-test
+
+PYTHON_FILES = $(shell git ls-files '*.py')
+SHELL_FILES = $(shell git grep -l '^\#!/usr/bin/env bash')
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 12
+
+dev: setup ## Start a local Kafka, a node and a demo; pass flags as ARGS="--workers 3"
+	cargo run --locked -p millrace -- dev $(ARGS)
+
+build: setup ## Build target/release/millrace
+	cargo build --locked --release -p millrace
+
+test: lint ## Run every linter and test
+	cargo test --locked --workspace --no-fail-fast
+
+lint: setup-test ## Run the linters alone
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck $(SHELL_FILES)
+	$(if $(PYTHON_FILES),ruff check $(PYTHON_FILES) && ruff format --check $(PYTHON_FILES) && mypy --strict $(PYTHON_FILES))
+
+setup:
+	@scripts/setup
+
+setup-test:
+	@scripts/setup --test
