@@ -2,8 +2,14 @@
 
 mod backend;
 mod changes;
+mod key;
 mod memory;
+mod state;
+mod stored;
 
 pub use backend::{Backend, Direction, StoreError, Visitor};
 pub use changes::Changes;
+pub use key::Key;
 pub use memory::MemoryBackend;
+pub use state::{Order, Register, Savepoint, Slot, Space, State, TooLarge, read_register};
+pub use stored::{Coder, Stored};
