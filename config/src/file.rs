@@ -1,6 +1,6 @@
 //! Reads `millrace.toml`. Its errors give a line and a column but never quote the file, which may hold secrets.
 
-use std::{error::Error as _, fs, ops::Range, path::Path};
+use std::{collections::BTreeMap, error::Error as _, fs, ops::Range, path::Path};
 
 use clap::{Args, Command, FromArgMatches, ValueEnum};
 use toml::{
@@ -32,11 +32,13 @@ fn apply_text(text: &str, settings: &mut Settings, overridden: &[String]) -> Res
     // Without defaults and variables, an update touches only the one flag that it is given.
     let flags = Settings::augment_args_for_update(Command::new("millrace").no_binary_name(true))
         .mut_args(|arg| arg.default_value(None).env(None));
-    let known: Vec<&str> = flags.get_arguments().filter_map(|arg| arg.get_long()).chain(["kafka", "tokens"]).collect();
+    let known: Vec<&str> =
+        flags.get_arguments().filter_map(|arg| arg.get_long()).chain(["kafka", "secrets", "tokens"]).collect();
     for (key, value) in root.get_ref() {
         let name = key.get_ref().replace(['_', '.'], "-");
         match name.as_str() {
-            "kafka" => read_kafka("", table(value)?, settings)?,
+            "kafka" => read_dotted("", table(value)?, &mut settings.kafka)?,
+            "secrets" => read_dotted("", table(value)?, &mut settings.secrets)?,
             "tokens" => read_tokens(table(value)?, settings)?,
             _ if !known.contains(&name.as_str()) => return Err(unknown(key.span(), key.get_ref(), &known)),
             _ if overridden.contains(&name.replace('-', "_")) => {}
@@ -65,12 +67,12 @@ fn unknown(span: Range<usize>, name: &str, known: &[&str]) -> Problem {
 }
 
 /// TOML reads an unquoted `security.protocol` as nested tables, so their names are joined again.
-fn read_kafka(path: &str, entries: &DeTable<'_>, settings: &mut Settings) -> Result<(), Problem> {
+fn read_dotted(path: &str, entries: &DeTable<'_>, into: &mut BTreeMap<String, Secret>) -> Result<(), Problem> {
     for (key, value) in entries {
         let name = format!("{path}{}", key.get_ref());
         match value.get_ref() {
-            DeValue::Table(nested) => read_kafka(&format!("{name}."), nested, settings)?,
-            _ => drop(settings.kafka.insert(name, secret(value)?)),
+            DeValue::Table(nested) => read_dotted(&format!("{name}."), nested, into)?,
+            _ => drop(into.insert(name, secret(value)?)),
         }
     }
     Ok(())

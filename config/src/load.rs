@@ -5,7 +5,6 @@ use clap::{ArgMatches, Args, Command, FromArgMatches, parser::ValueSource};
 use crate::{NodeRole, Secret, Settings, Token, TokenRole, file};
 
 const DEFAULT_FILE: &str = "millrace.toml";
-const KAFKA_VARIABLES: &str = "MILLRACE_KAFKA_";
 
 /// What is wrong with the settings, and how to put it right.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +22,10 @@ struct Flags {
     #[arg(long = "kafka", short = 'X', value_name = "KEY=VALUE")]
     kafka_flags: Vec<String>,
 
+    /// A secret for #hmacSha256, as NAME=${file:PATH}; also MILLRACE_SECRET_NAME, or `[secrets]` in the file
+    #[arg(long = "secret", value_name = "NAME=SECRET")]
+    secret_flags: Vec<String>,
+
     #[command(flatten)]
     settings: Settings,
 }
@@ -36,19 +39,15 @@ pub struct SettingsArgs {
 
 impl SettingsArgs {
     pub fn load(self) -> Result<Settings, ConfigError> {
-        let Flags { config, kafka_flags, mut settings } = self.flags;
+        let Flags { config, kafka_flags, secret_flags, mut settings } = self.flags;
         if let Some(path) = config.or_else(|| Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists())) {
             file::apply(&path, &mut settings, &self.given)?;
         }
-        let variables = env::vars_os().filter_map(|(name, value)| {
-            let key = name.to_str()?.strip_prefix(KAFKA_VARIABLES)?.to_lowercase().replace('_', ".");
-            Some(format!("{key}={}", value.to_str()?))
-        });
-        for pair in variables.chain(kafka_flags) {
-            let (key, value) = pair.split_once('=').ok_or_else(|| ConfigError("--kafka takes KEY=VALUE".into()))?;
-            let value: Secret = value.parse().map_err(|reason| ConfigError(format!("kafka.{key}: {reason}")))?;
-            settings.kafka.insert(key.to_owned(), value);
-        }
+        let kafka_key = |name: &str| name.to_lowercase().replace('_', ".");
+        settings.kafka.extend(pairs("kafka", kafka_key, kafka_flags)?);
+        let secret_name =
+            |name: &str| if name.contains(char::is_lowercase) { name.into() } else { name.to_lowercase() };
+        settings.secrets.extend(pairs("secret", secret_name, secret_flags)?);
         let shorthands =
             [("admin", TokenRole::Admin, &settings.token), ("reader", TokenRole::Reader, &settings.reader_token)];
         for (name, role, secret) in shorthands {
@@ -68,6 +67,19 @@ impl Settings {
             .map_err(|error| ConfigError(error.to_string()))?
             .load()
     }
+}
+
+/// The variables that begin with the flag's name, and after them the flag's own `KEY=VALUE` pairs.
+fn pairs(flag: &str, key_of: fn(&str) -> String, flags: Vec<String>) -> Result<Vec<(String, Secret)>, ConfigError> {
+    let start = format!("MILLRACE_{}_", flag.to_uppercase());
+    let variables = env::vars_os().filter_map(|(name, value)| {
+        Some(format!("{}={}", key_of(name.to_str()?.strip_prefix(&start)?), value.to_str()?))
+    });
+    let parse = |pair: String| {
+        let (key, value) = pair.split_once('=').ok_or_else(|| ConfigError(format!("--{flag} takes KEY=VALUE")))?;
+        Ok((key.to_owned(), value.parse().map_err(|reason| ConfigError(format!("{flag} {key}: {reason}")))?))
+    };
+    variables.chain(flags).map(parse).collect()
 }
 
 fn check(settings: &Settings) -> Result<(), String> {

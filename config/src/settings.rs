@@ -71,7 +71,7 @@ pub struct Settings {
     pub recover: bool,
 
     /// How long a worker may be silent before its tasks move
-    #[arg(long, env = "MILLRACE_WORKER_TIMEOUT", value_name = "DURATION", default_value = "3s", value_parser = duration)]
+    #[arg(long, env = "MILLRACE_WORKER_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = duration)]
     pub worker_timeout: Duration,
 
     /// How long a stopping node may take to hand its tasks over
@@ -128,6 +128,10 @@ pub struct Settings {
     #[arg(help_heading = "Security")]
     pub reader_token: Option<Secret>,
 
+    /// Further host names that requests and the console's page may have, as behind a proxy
+    #[arg(long, env = "MILLRACE_ALLOWED_HOSTS", value_name = "NAME", value_delimiter = ',', help_heading = "Security")]
+    pub allowed_hosts: Vec<String>,
+
     /// A PEM certificate chain; with it the node speaks only HTTPS
     #[arg(long, env = "MILLRACE_TLS_CERT", value_name = "FILE", help_heading = "Security")]
     pub tls_cert: Option<PathBuf>,
@@ -147,6 +151,10 @@ pub struct Settings {
     /// librdkafka settings: `--kafka`, `MILLRACE_KAFKA_*` and the file's `[kafka]`.
     #[arg(skip)]
     pub kafka: BTreeMap<String, Secret>,
+
+    /// What expressions such as `#hmacSha256` may name: `--secret`, `MILLRACE_SECRET_*` and the file's `[secrets]`.
+    #[arg(skip)]
+    pub secrets: BTreeMap<String, Secret>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
