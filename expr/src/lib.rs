@@ -1,6 +1,7 @@
 //! Values and the expression language.
 
 mod diagnostic;
+pub mod json;
 mod reads;
 mod scope;
 mod shape;

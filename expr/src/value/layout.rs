@@ -7,6 +7,7 @@ use triomphe::Arc;
 
 use super::Value;
 use super::measure::Measure;
+use crate::json::{JsonError, MemberPrefixes};
 
 /// Up to this many keys, a search is quicker than a hash.
 const MAX_SEARCHED_KEYS: usize = 16;
@@ -22,6 +23,7 @@ struct Keys {
     closed: bool,
     measure: Measure,
     index: OnceLock<Index>,
+    json_prefixes: OnceLock<Result<MemberPrefixes, JsonError>>,
 }
 
 struct Index {
@@ -41,7 +43,13 @@ impl Layout {
     }
 
     fn new(keys: Box<[Value]>, closed: bool) -> Layout {
-        Layout(Arc::new(Keys { measure: Measure::of(&keys, 0), keys, closed, index: OnceLock::new() }))
+        Layout(Arc::new(Keys {
+            measure: Measure::of(&keys, 0),
+            keys,
+            closed,
+            index: OnceLock::new(),
+            json_prefixes: OnceLock::new(),
+        }))
     }
 
     #[inline]
@@ -96,6 +104,11 @@ impl Layout {
         let index = self.0.index.get_or_init(|| Index::of(keys));
         let found = index.slots.find(index.hasher.hash_one(wanted), |&slot| matches(&keys[slot as usize]));
         found.map(|&slot| slot as usize)
+    }
+
+    #[inline]
+    pub(crate) fn json_prefixes(&self) -> &Result<MemberPrefixes, JsonError> {
+        self.0.json_prefixes.get_or_init(|| MemberPrefixes::of(self.keys()))
     }
 
     #[inline]
