@@ -1,1 +1,18 @@
 //! The topology definition, its validation and its plan.
+
+mod diagnostic;
+mod graph;
+pub mod limits;
+mod model;
+pub mod names;
+mod parse;
+mod plan;
+pub mod spec;
+mod validate;
+
+pub use diagnostic::{Diagnostic, Severity, join_path};
+pub use graph::{Flow, Graph, OutputId};
+pub use model::*;
+pub use parse::{is_topic_name, parse_duration};
+pub use plan::*;
+pub use spec::json_schema;
