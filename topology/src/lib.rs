@@ -1,6 +1,7 @@
 //! The topology definition, its validation and its plan.
 
 mod diagnostic;
+mod document;
 mod graph;
 pub mod limits;
 mod model;
@@ -11,6 +12,7 @@ pub mod spec;
 mod validate;
 
 pub use diagnostic::{Diagnostic, Severity, join_path};
+pub use document::{Document, DocumentError};
 pub use graph::{Flow, Graph, OutputId};
 pub use model::*;
 pub use parse::{is_topic_name, parse_duration};

@@ -16,4 +16,5 @@ pub const MAX_OVERLAPPING_WINDOWS: Millis = 100_000;
 /// How many copies of one record may reach a node by different ways.
 pub const MAX_PATHS: u64 = 10_000;
 pub const MAX_DIAGNOSTICS: usize = 200;
-pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;
+/// How deep the lists and objects of a file may nest.
+pub const MAX_NESTING: usize = 128;
