@@ -6,9 +6,11 @@
 mod assignment;
 mod deployment;
 mod ids;
+mod metrics;
 mod report;
 
 pub use assignment::{Assignment, Grant, GrantMode};
 pub use deployment::{Deployment, OffsetMove, SourceTopic, TaskGroup};
 pub use ids::{Epoch, LaneId, TaskId};
+pub use metrics::{COMMIT_BUCKETS_SECONDS, Metrics, NodeMetrics, TopologyMetrics};
 pub use report::{Failure, LaneReport, LaneState, Report, StandbyReport, TaskReport, TaskState};

@@ -13,3 +13,8 @@ pub use key::Key;
 pub use memory::MemoryBackend;
 pub use state::{Order, Register, Savepoint, Slot, Space, State, TooLarge, read_register};
 pub use stored::{Coder, Stored};
+
+#[cfg(feature = "rocksdb")]
+mod rocks;
+#[cfg(feature = "rocksdb")]
+pub use rocks::{Checkpoint, Database, RocksStore};

@@ -1,0 +1,83 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const MEMORY: usize = 16 << 20;
+
+fn contents(store: &RocksStore, from: &[u8], to: Option<&[u8]>, direction: Direction) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let mut seen = Vec::new();
+    let mut keep = |key: &[u8], value: &[u8]| {
+        seen.push((key.to_vec(), value.to_vec()));
+        true
+    };
+    store.scan(from, to, direction, &mut keep).unwrap();
+    seen
+}
+
+fn one_write(key: &[u8], value: &[u8]) -> Changes {
+    let mut changes = Changes::default();
+    changes.push(key, Some(value));
+    changes
+}
+
+#[test]
+fn data_and_checkpoint_survive_reopening_and_removal_is_final() {
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = Checkpoint { offsets: vec![7, 9], as_of_ms: 1234 };
+    {
+        let database = Database::open(folder.path(), MEMORY).unwrap();
+        database.store("kept").apply(&one_write(b"k", b"1"), checkpoint.clone()).unwrap();
+        database.store("gone").apply(&one_write(b"k", b"2"), checkpoint.clone()).unwrap();
+        database.remove("gone").unwrap();
+    }
+    let database = Database::open(folder.path(), MEMORY).unwrap();
+    assert_eq!(database.names(), ["kept"]);
+    assert_eq!(database.store("kept").checkpoint(), checkpoint);
+    assert_eq!(contents(&database.store("kept"), b"", None, Direction::Forward), [(b"k".to_vec(), b"1".to_vec())]);
+    assert_eq!(contents(&database.store("new"), b"", None, Direction::Forward), []);
+}
+
+#[test]
+fn the_catalogue_format_is_fixed() {
+    let checkpoint = Checkpoint { offsets: vec![258], as_of_ms: 3 };
+    let golden = [1, 0, 0, 0, 5, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 1, 2];
+    assert_eq!(encode_entry(5, &checkpoint), golden);
+    assert_eq!(decode_entry(&golden), Ok((5, checkpoint)));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_store_behaves_like_a_sorted_map(
+        writes in prop::collection::vec(("(aaaaaaaaaaaaaaaa)?[\\x00ab]{0,3}", prop::option::of("[xy]{0,2}")), 0..80),
+        from in "[ab]{0,2}",
+        to in prop::option::of("[ab]{0,2}"),
+    ) {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(folder.path(), MEMORY).unwrap();
+        let [before, store, after] = ["before", "store", "after"].map(|name| database.store(name));
+        before.apply(&one_write(b"\xff", b"neighbour"), Checkpoint::default()).unwrap();
+        after.apply(&one_write(b"", b"neighbour"), Checkpoint::default()).unwrap();
+
+        let (mut model, mut changes) = (BTreeMap::new(), Changes::default());
+        for (key, value) in &writes {
+            changes.push(key.as_bytes(), value.as_deref().map(str::as_bytes));
+            model.insert(key.clone(), value.clone());
+        }
+        store.apply(&changes, Checkpoint::default()).unwrap();
+
+        let mut found = Vec::new();
+        for (key, value) in &model {
+            prop_assert_eq!(store.get(key.as_bytes(), &mut found).unwrap(), value.is_some());
+            prop_assert_eq!(&found, value.as_deref().unwrap_or_default().as_bytes());
+        }
+        let in_range = model.into_iter().filter(|(key, _)| *key >= from && to.as_ref().is_none_or(|to| key < to));
+        let mut expected: Vec<_> = in_range.filter_map(|(key, value)| Some((key.into_bytes(), value?.into_bytes()))).collect();
+        let to = to.as_deref().map(str::as_bytes);
+        prop_assert_eq!(&contents(&store, from.as_bytes(), to, Direction::Forward), &expected);
+        expected.reverse();
+        prop_assert_eq!(contents(&store, from.as_bytes(), to, Direction::Backward), expected);
+    }
+}
