@@ -1,1 +1,5 @@
 //! Diagnostics, tokens, completions, hover, samples and preview.
+
+mod protocol;
+
+pub use protocol::*;
