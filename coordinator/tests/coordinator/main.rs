@@ -1,0 +1,7 @@
+mod assignor;
+mod backup;
+mod fixtures;
+mod replication;
+mod scenarios;
+mod simulation;
+mod storage;
