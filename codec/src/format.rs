@@ -48,7 +48,8 @@ pub enum Format {
     Void,
     /// Only `subject` and `version` apply, and they only inform the editor.
     Json(Option<Box<SchemaOptions>>),
-    ConnectJson,
+    /// With the text of the Connect schema that a sink writes, if one is given.
+    ConnectJson(Option<String>),
     Registry(SchemaType, Box<SchemaOptions>),
     Windowed(Box<WindowedOptions>),
     Debezium(Box<Format>),
@@ -164,7 +165,7 @@ impl Format {
             Format::Uuid => "uuid",
             Format::Void => "void",
             Format::Json(_) => "json",
-            Format::ConnectJson => "connectJson",
+            Format::ConnectJson(_) => "connectJson",
             Format::Registry(schema_type, _) => schema_type.format_name(),
             Format::Windowed(_) => "windowed",
             Format::Debezium(_) => "debezium",
@@ -177,7 +178,7 @@ impl Format {
     pub fn is_byte_stable(&self) -> bool {
         !matches!(
             self,
-            Format::Json(_) | Format::ConnectJson | Format::Registry(..) | Format::Debezium(_) | Format::Windowed(_)
+            Format::Json(_) | Format::ConnectJson(_) | Format::Registry(..) | Format::Debezium(_) | Format::Windowed(_)
         )
     }
 
@@ -224,7 +225,8 @@ impl Format {
         let options = match self {
             Format::Json(Some(options)) | Format::Registry(_, options) => json!(options),
             Format::Windowed(options) => json!(options),
-            Format::Debezium(inner) if **inner != Format::ConnectJson => json!({ "inner": inner }),
+            Format::ConnectJson(Some(schema)) => json!({ "schema": schema }),
+            Format::Debezium(inner) if **inner != Format::ConnectJson(None) => json!({ "inner": inner }),
             _ => Json::Null,
         };
         match options {

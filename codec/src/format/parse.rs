@@ -22,6 +22,7 @@ pub(super) fn option_names(format: &str) -> &'static [&'static str] {
         "avro" | "protobuf" | "jsonSchema" => {
             &["subject", "version", "schema", "references", "message", "subjectStrategy", "schemaId"]
         }
+        "connectJson" => &["schema"],
         "windowed" => &["inner", "size", "session"],
         "debezium" => &["inner"],
         _ => &[],
@@ -61,7 +62,7 @@ fn parse_at(json: &Json, pointer: &str, problems: &mut Vec<FormatProblem>) -> Op
         "uuid" => Format::Uuid,
         "void" => Format::Void,
         "json" => Format::Json(Some(options.schema()).filter(|options| **options != SchemaOptions::default())),
-        "connectJson" => Format::ConnectJson,
+        "connectJson" => Format::ConnectJson(options.connect_schema()),
         "avro" => Format::Registry(SchemaType::Avro, options.schema()),
         "protobuf" => Format::Registry(SchemaType::Protobuf, options.schema()),
         "jsonSchema" => Format::Registry(SchemaType::Json, options.schema()),
@@ -96,8 +97,7 @@ impl<'a> Options<'a> {
     }
 
     fn unknown(&mut self, member: Option<&str>, what: &str, name: &str, known: &[&str]) {
-        let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-        let closest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|it| likeness(it) > 0.8);
+        let closest = millrace_expr::closest(name, known.iter().copied());
         let way_out = match closest {
             Some(closest) => format!("did you mean `{closest}`?"),
             None if known.is_empty() => "this format takes none".to_owned(),
@@ -106,7 +106,7 @@ impl<'a> Options<'a> {
         self.problems.push(FormatProblem {
             pointer: self.pointer_to(member),
             message: format!("unknown {what} `{name}`; {way_out}"),
-            suggestion: closest.map(|closest| (*closest).to_owned()),
+            suggestion: closest.map(str::to_owned),
         });
     }
 
@@ -132,6 +132,22 @@ impl<'a> Options<'a> {
         found.map(|(_, value)| *value).unwrap_or_default()
     }
 
+    fn schema_text(&mut self) -> Option<String> {
+        self.get("schema", "a schema, as text or as JSON", |json| match json {
+            Json::String(text) => Some(text.clone()),
+            Json::Object(_) | Json::Array(_) => Some(json.to_string()),
+            _ => None,
+        })
+    }
+
+    fn connect_schema(&mut self) -> Option<String> {
+        let text = self.schema_text()?;
+        if let Err(flaw) = crate::connect::Type::parse_text(&text) {
+            self.refuse(Some("schema"), format!("this is not a Connect schema: {flaw}"));
+        }
+        Some(text)
+    }
+
     fn schema(&mut self) -> Box<SchemaOptions> {
         let version = self.get("version", "a number from 1 up, or \"latest\"", |json| match json {
             Json::String(text) if text == "latest" => Some(None),
@@ -140,11 +156,7 @@ impl<'a> Options<'a> {
         let options = SchemaOptions {
             subject: self.name("subject"),
             version: version.flatten(),
-            schema: self.get("schema", "a schema, as text or as JSON", |json| match json {
-                Json::String(text) => Some(text.clone()),
-                Json::Object(_) | Json::Array(_) => Some(json.to_string()),
-                _ => None,
-            }),
+            schema: self.schema_text(),
             references: self
                 .get("references", "a list of {\"name\", \"subject\", \"version\"}", |json| Vec::deserialize(json).ok())
                 .unwrap_or_default(),
@@ -193,8 +205,8 @@ impl<'a> Options<'a> {
     }
 
     fn debezium_inner(&mut self) -> Format {
-        let inner = self.inner().unwrap_or(Format::ConnectJson);
-        if !matches!(inner, Format::Json(_) | Format::ConnectJson | Format::Registry(..)) {
+        let inner = self.inner().unwrap_or(Format::ConnectJson(None));
+        if !matches!(inner, Format::Json(_) | Format::ConnectJson(_) | Format::Registry(..)) {
             let message =
                 format!("Debezium does not write `{inner}`; use connectJson, json, avro, protobuf or jsonSchema");
             self.refuse(Some("inner"), message);

@@ -1,0 +1,4 @@
+//! The formats, through the crate's public API.
+
+mod internal;
+mod support;
