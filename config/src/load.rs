@@ -72,7 +72,8 @@ impl Settings {
 /// The variables that begin with the flag's name, and after them the flag's own `KEY=VALUE` pairs.
 fn pairs(flag: &str, key_of: fn(&str) -> String, flags: Vec<String>) -> Result<Vec<(String, Secret)>, ConfigError> {
     let start = format!("MILLRACE_{}_", flag.to_uppercase());
-    let variables = env::vars_os().filter_map(|(name, value)| {
+    // That one belongs to `millrace dev`.
+    let variables = env::vars_os().filter(|(name, _)| name != "MILLRACE_KAFKA_PORT").filter_map(|(name, value)| {
         Some(format!("{}={}", key_of(name.to_str()?.strip_prefix(&start)?), value.to_str()?))
     });
     let parse = |pair: String| {

@@ -140,7 +140,7 @@ pub struct Settings {
     #[arg(long, env = "MILLRACE_TLS_KEY", value_name = "FILE", help_heading = "Security")]
     pub tls_key: Option<PathBuf>,
 
-    /// PEM certificates to trust in calls to other nodes, besides the system's
+    /// PEM certificates to trust in calls to other nodes, in place of the system's
     #[arg(long, env = "MILLRACE_TLS_CA", value_name = "FILE", help_heading = "Security")]
     pub tls_ca: Option<PathBuf>,
 

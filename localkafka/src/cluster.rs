@@ -5,12 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tempfile::TempDir;
-
 use crate::{
     Error, Tethered, free_port, install,
     ports::is_free,
     properties::{self, Ports},
+    tether::Scratch,
 };
 
 const CLUSTER_ID: &str = "bWlsbHJhY2UtbG9jYWwtMQ";
@@ -73,7 +72,7 @@ pub struct LocalKafka {
     jars: PathBuf,
     jvm: Jvm,
     // Declared after the brokers, so that they are gone before their folder is.
-    _temporary: Option<TempDir>,
+    _temporary: Option<Scratch>,
 }
 
 struct Broker {
@@ -91,7 +90,7 @@ impl LocalKafka {
         }
         let (root, temporary) = match &options.folder {
             Some(folder) => (folder.clone(), None),
-            None => TempDir::with_prefix("millrace-kafka-").map(|folder| (folder.path().to_owned(), Some(folder)))?,
+            None => Scratch::new().map(|folder| (folder.path().to_owned(), Some(folder)))?,
         };
         let ports: Vec<_> = (0..options.brokers)
             .map(|index| Ports {

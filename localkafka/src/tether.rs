@@ -1,6 +1,7 @@
 use std::{
     io,
     os::unix::process::CommandExt,
+    path::Path,
     process::{Child, Command, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
@@ -10,6 +11,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use tempfile::TempDir;
 
 /// A child process that is killed when this value is dropped or this process ends, even by SIGKILL.
 ///
@@ -22,13 +24,7 @@ pub struct Tethered {
 
 impl Tethered {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let mut watchdog = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP; read -r line; kill -s KILL 0"])
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let mut watchdog = after_our_end("kill -s KILL 0").spawn()?;
         match command.process_group(watchdog.id() as i32).stdin(Stdio::null()).spawn() {
             Ok(child) => Ok(Self { child, watchdog }),
             Err(error) => watchdog.wait().and(Err(error)),
@@ -74,4 +70,38 @@ impl Drop for Tethered {
         // Waiting closes the watchdog's pipe first.
         let _ = self.watchdog.wait();
     }
+}
+
+/// A temporary folder that is removed even if this process is killed, or ends without dropping it.
+pub(crate) struct Scratch {
+    folder: TempDir,
+    sweeper: Child,
+}
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let folder = TempDir::with_prefix("millrace-kafka-")?;
+        // The pause lets the processes that write there die first.
+        let sweeper = after_our_end(r#"sleep 1; rm -rf -- "$0""#).arg(folder.path()).spawn()?;
+        Ok(Self { folder, sweeper })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = self.sweeper.kill();
+        let _ = self.sweeper.wait();
+    }
+}
+
+/// A shell, leading a process group of its own, that runs `script` once its standard input is closed.
+fn after_our_end(script: &str) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!("trap '' HUP; read -r line; {script}")]);
+    shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    shell
 }
