@@ -1,4 +1,4 @@
-.PHONY: help dev build test lint setup setup-test
+.PHONY: help dev build test lint licences lint-deploy dist setup setup-test
 
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -l '^\#!/usr/bin/env bash')
@@ -21,6 +21,19 @@ lint: setup-test ## Run the linters alone
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck $(SHELL_FILES)
 	$(if $(PYTHON_FILES),ruff check $(PYTHON_FILES) && ruff format --check $(PYTHON_FILES) && mypy --strict $(PYTHON_FILES))
+
+licences: ## Check the licences of the Rust dependencies
+	scripts/conda-tool cargo-deny cargo-deny --locked check licenses sources
+
+lint-deploy: setup-test ## Check the Dockerfile and deploy/, without a container engine (needs promtool)
+	npx --yes dockerfile-utils lint Dockerfile
+	MILLRACE_TOKEN=lint scripts/conda-tool docker-compose docker-compose -f deploy/compose.yaml config --quiet
+	kubernetes-validate --strict deploy/kubernetes.yaml
+	promtool check rules deploy/alerts.yaml
+
+dist: build ## Pack a self-contained archive into dist/ (Linux)
+	@scripts/setup --dist
+	scripts/dist
 
 setup:
 	@scripts/setup
