@@ -65,6 +65,7 @@ pub struct Scope(u16);
 
 impl Scope {
     pub const EMPTY: Scope = Scope(0);
+    pub(crate) const ALL: Scope = Scope((1 << Var::ALL.len()) - 1);
     const METADATA: Scope = Scope::EMPTY.with(Var::Key).with(Var::Timestamp).with(Var::Headers);
     /// `key`, `value`, `#timestamp` and `#headers`.
     pub const RECORD: Scope = Scope::METADATA.with(Var::Value);

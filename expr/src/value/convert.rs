@@ -29,6 +29,20 @@ impl From<bigdecimal::BigDecimal> for Value {
     }
 }
 
+impl From<usize> for Value {
+    #[inline]
+    fn from(count: usize) -> Value {
+        Value::Int(count as i64)
+    }
+}
+
+impl From<&Value> for Value {
+    #[inline]
+    fn from(value: &Value) -> Value {
+        value.clone()
+    }
+}
+
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(option: Option<T>) -> Value {
         option.map_or(Value::Null, Into::into)

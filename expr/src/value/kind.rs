@@ -22,6 +22,25 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Kind; 16] = [
+        Kind::Null,
+        Kind::Bool,
+        Kind::Int,
+        Kind::Float,
+        Kind::Double,
+        Kind::Decimal,
+        Kind::Str,
+        Kind::Char,
+        Kind::Bytes,
+        Kind::Uuid,
+        Kind::List,
+        Kind::Set,
+        Kind::Map,
+        Kind::Entry,
+        Kind::Windowed,
+        Kind::BadText,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Kind::Null => "null",
@@ -54,6 +73,42 @@ impl Kind {
 
     pub fn is_number(self) -> bool {
         matches!(self, Kind::Int | Kind::Float | Kind::Double | Kind::Decimal)
+    }
+}
+
+/// A set of kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Kinds(u16);
+
+impl Kinds {
+    pub const NONE: Kinds = Kinds(0);
+    pub const ANY: Kinds = Kinds(u16::MAX);
+    pub const NOT_NULL: Kinds = Kinds::ANY.without(Kind::Null);
+    pub const NUMBER: Kinds = Kinds::of(&[Kind::Int, Kind::Float, Kind::Double, Kind::Decimal]);
+    pub const COLLECTION: Kinds = Kinds::of(&[Kind::List, Kind::Set]);
+
+    pub const fn of(kinds: &[Kind]) -> Kinds {
+        match kinds {
+            [] => Kinds::NONE,
+            [first, rest @ ..] => Kinds(1 << *first as u16).and(Kinds::of(rest)),
+        }
+    }
+
+    pub const fn and(self, other: Kinds) -> Kinds {
+        Kinds(self.0 | other.0)
+    }
+
+    pub const fn without(self, kind: Kind) -> Kinds {
+        Kinds(self.0 & !(1 << kind as u16))
+    }
+
+    #[inline]
+    pub const fn contains(self, kind: Kind) -> bool {
+        self.0 & 1 << kind as u16 != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.into_iter().filter(move |kind| self.contains(*kind))
     }
 }
 

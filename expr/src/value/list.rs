@@ -16,6 +16,16 @@ impl List {
         List(ThinArc::from_header_and_iter(Measure::of(items, 0), items.iter_mut().map(std::mem::take)))
     }
 
+    /// From items whose number is known, with no buffer between.
+    pub fn exact(items: impl ExactSizeIterator<Item = Value>) -> List {
+        let mut list = ThinArc::from_header_and_iter(Measure::default(), items);
+        list.with_arc_mut(|shared| {
+            let fresh = triomphe::Arc::get_mut(shared).expect("a new list is not shared");
+            *fresh.header_mut() = Measure::of(fresh.slice(), 0);
+        });
+        List(list)
+    }
+
     /// The first occurrence of each item.
     pub fn distinct(items: impl IntoIterator<Item = Value>) -> List {
         let seen: indexmap::IndexSet<Value, foldhash::fast::RandomState> = items.into_iter().collect();

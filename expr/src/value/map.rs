@@ -163,8 +163,14 @@ impl Map {
     /// A copy that lacks `key`.
     pub fn without(&self, key: &Value) -> Map {
         let Some(slot) = self.layout().slot_of(key) else { return self.clone() };
-        let others = |items: &[Value]| [&items[..slot], &items[slot + 1..]].concat();
-        Map::new(Layout::open(others(self.keys())), others(self.values()))
+        self.without_slot(Layout::open(self.keys().iter().filter(|other| *other != key).cloned()), slot)
+    }
+
+    /// A copy under `layout`, which is this map's own less the key at `slot`.
+    pub(crate) fn without_slot(&self, layout: Layout, slot: usize) -> Map {
+        let values = self.values();
+        let slots = 0..layout.len();
+        Map::new(layout, slots.map(|at| values[at + usize::from(at >= slot)].clone()))
     }
 
     #[inline]

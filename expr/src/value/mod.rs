@@ -16,6 +16,7 @@ use triomphe::Arc;
 use uuid::Uuid;
 
 pub use kind::Kind;
+pub(crate) use kind::Kinds;
 pub use layout::Layout;
 pub use list::List;
 pub use map::Map;

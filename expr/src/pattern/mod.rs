@@ -1,0 +1,186 @@
+//! Regular expressions with Java's syntax and results, matched in time that the step budget bounds.
+
+mod classes;
+mod replacement;
+mod translate;
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use regex::{Regex, RegexBuilder};
+use smallvec::SmallVec;
+
+use crate::error::{EvalError, Result, shorten};
+use crate::limits::{Budget, MAX_COMPILED_REGEX_BYTES, MAX_REGEX_CHARS, TextBuilder};
+use crate::value::{Layout, List, Map, Value};
+use replacement::Replacement;
+
+/// Per thread, of the patterns that were computed from a record.
+const MAX_CACHED_PATTERNS: usize = 32;
+const STEPS_TO_COMPILE: usize = 2_000;
+
+thread_local! {
+    static RECENT: RefCell<Vec<Arc<Pattern>>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(crate) struct Pattern {
+    source: String,
+    regex: Regex,
+    anchored: OnceLock<Result<Regex>>,
+    /// The one ASCII character that it stands for, if it is that simple.
+    delimiter: Option<u8>,
+    group_names: Layout,
+    size: usize,
+    looks_far: bool,
+}
+
+fn invalid(source: &str, reason: &str) -> EvalError {
+    EvalError::new("invalid-regex", format!("the regular expression '{}' is refused: {reason}", shorten(source)))
+}
+
+fn build(source: &str, regex: &str) -> Result<Regex> {
+    RegexBuilder::new(regex).size_limit(MAX_COMPILED_REGEX_BYTES).build().map_err(|error| match error {
+        regex::Error::CompiledTooBig(_) => invalid(source, "it is too large once its repetitions are written out"),
+        other => invalid(source, other.to_string().rsplit("error: ").next().unwrap_or_default()),
+    })
+}
+
+impl Pattern {
+    pub(crate) fn new(source: &str) -> Result<Pattern> {
+        if source.chars().nth(MAX_REGEX_CHARS).is_some() {
+            return Err(invalid(source, &format!("it is longer than the limit of {MAX_REGEX_CHARS} characters")));
+        }
+        let translation = translate::translate(source).map_err(|reason| invalid(source, &reason))?;
+        let regex = build(source, &translation.regex)?;
+        let delimiter = match *source.as_bytes() {
+            [only] if !b".$|()[{^?*+\\".contains(&only) => Some(only),
+            [b'\\', escaped] if escaped.is_ascii_punctuation() => Some(escaped),
+            _ => None,
+        };
+        Ok(Pattern {
+            source: source.to_owned(),
+            group_names: Layout::open(regex.capture_names().flatten()),
+            regex,
+            anchored: OnceLock::new(),
+            delimiter,
+            size: translation.size,
+            looks_far: translation.looks_far,
+        })
+    }
+
+    /// A pattern that is known only during an evaluation. Its cost does not depend on what is cached.
+    pub(crate) fn computed(source: &str, budget: &Budget) -> Result<Arc<Pattern>> {
+        let pattern = RECENT.with_borrow_mut(|recent| {
+            if let Some(known) = recent.iter().find(|known| known.source == source) {
+                return Ok(known.clone());
+            }
+            let pattern =
+                Arc::new(Pattern::new(source).or_else(|error| budget.spend(50 * STEPS_TO_COMPILE).and(Err(error)))?);
+            recent.truncate(MAX_CACHED_PATTERNS - 1);
+            recent.insert(0, pattern.clone());
+            Ok(pattern)
+        })?;
+        let hash = foldhash::fast::FixedState::default().hash_one(source);
+        if budget.last_regex.replace(hash) != hash {
+            budget.spend(STEPS_TO_COMPILE + 100 * pattern.size)?;
+        }
+        Ok(pattern)
+    }
+
+    /// At worst, a search looks at each part of the pattern for each byte.
+    #[inline]
+    fn pay_for(&self, text: &str, budget: &Budget) -> Result<()> {
+        budget.read(text.len().saturating_mul(self.size))
+    }
+
+    /// Whether all of `text` matches.
+    #[inline]
+    pub(crate) fn matches(&self, text: &str, budget: &Budget) -> Result<bool> {
+        self.pay_for(text, budget)?;
+        let anchored = self.anchored.get_or_init(|| build(&self.source, &format!("\\A(?:{})\\z", self.regex)));
+        anchored.as_ref().map(|regex| regex.is_match(text)).map_err(EvalError::clone)
+    }
+
+    /// Calls `found` with each match while it answers true. As in Java, an empty match may follow another directly.
+    #[inline]
+    fn each_match(
+        &self,
+        text: &str,
+        budget: &Budget,
+        mut found: impl FnMut(Range<usize>) -> Result<bool>,
+    ) -> Result<()> {
+        self.pay_for(text, budget)?;
+        let mut from = 0;
+        while from <= text.len() {
+            // Many searches that each read on to the end would take quadratic time.
+            budget.spend(1 + if self.looks_far { (text.len() - from) / 256 } else { 0 })?;
+            let next = match self.delimiter {
+                Some(byte) => memchr::memchr(byte, &text.as_bytes()[from..]).map(|at| from + at..from + at + 1),
+                None => self.regex.find_at(text, from).map(|found| found.range()),
+            };
+            let Some(range) = next else { break };
+            let skipped = if range.is_empty() { text[range.end..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+            from = range.end + skipped;
+            if !found(range)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Java's `split`: a positive `limit` bounds the pieces, and 0 drops the empty ones at the end.
+    pub(crate) fn split(&self, text: &str, limit: i64, budget: &Budget) -> Result {
+        let mut pieces = SmallVec::<[Value; 8]>::new();
+        let mut start = 0;
+        self.each_match(text, budget, |range| {
+            if limit > 0 && pieces.len() as i64 + 1 >= limit {
+                return Ok(false);
+            }
+            if range.end > 0 {
+                pieces.push(text[start..range.start].into());
+                start = range.end;
+            }
+            crate::limits::check_bytes(pieces.len() * size_of::<Value>()).map(|()| true)
+        })?;
+        pieces.push(text[start..].into());
+        while limit == 0 && start > 0 && pieces.last().and_then(Value::as_str) == Some("") {
+            pieces.pop();
+        }
+        Ok(Value::List(List::take(&mut pieces)))
+    }
+
+    /// Java's `replaceAll`, or `replaceFirst` unless `all`.
+    pub(crate) fn replace(&self, text: &str, template: &str, all: bool, budget: &Budget) -> Result {
+        let mut out = TextBuilder::default();
+        let mut replacement = None;
+        let mut copied = 0;
+        self.each_match(text, budget, |range| {
+            out.push(&text[copied..range.start])?;
+            copied = range.end;
+            // Java finds fault with a template only once something matches.
+            let replacement = match &mut replacement {
+                Some(known) => known,
+                unknown => unknown.insert(Replacement::parse(template, &self.regex)?),
+            };
+            replacement.write(&self.regex, text, range.start, &mut out, budget).map(|()| all)
+        })?;
+        out.push(&text[copied..])?;
+        Ok(out.finish())
+    }
+
+    /// The named groups of the first match as a map, or null.
+    pub(crate) fn extract(&self, text: &str, budget: &Budget) -> Result {
+        self.pay_for(text, budget)?;
+        let Some(groups) = self.regex.captures(text) else { return Ok(Value::Null) };
+        let named = self.regex.capture_names().zip(groups.iter()).filter(|(name, _)| name.is_some());
+        let mut values: SmallVec<[Value; 8]> =
+            named.map(|(_, group)| group.map(|group| group.as_str()).into()).collect();
+        Ok(Value::Map(Map::take(self.group_names.clone(), &mut values)))
+    }
+
+    pub(crate) fn group_names(&self) -> &Layout {
+        &self.group_names
+    }
+}

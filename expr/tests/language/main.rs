@@ -1,0 +1,3 @@
+//! The expression language through its public API.
+
+mod cases;
