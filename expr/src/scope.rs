@@ -14,10 +14,13 @@ pub enum Var {
     Headers,
     State,
     Envelope,
+    Topic,
+    Partition,
+    Offset,
 }
 
 impl Var {
-    pub const ALL: [Var; 9] = [
+    pub const ALL: [Var; 12] = [
         Var::Key,
         Var::Value,
         Var::AggValue,
@@ -27,6 +30,9 @@ impl Var {
         Var::Headers,
         Var::State,
         Var::Envelope,
+        Var::Topic,
+        Var::Partition,
+        Var::Offset,
     ];
 
     /// As it is written in an expression.
@@ -41,6 +47,9 @@ impl Var {
             Var::Headers => "#headers",
             Var::State => "#state",
             Var::Envelope => "#envelope",
+            Var::Topic => "#topic",
+            Var::Partition => "#partition",
+            Var::Offset => "#offset",
         }
     }
 
@@ -55,6 +64,9 @@ impl Var {
             Var::Headers => "Each header's last value by name: text if it is UTF-8, else bytes, or null.",
             Var::State => "This key's state; null at first.",
             Var::Envelope => "The whole Debezium change event; null for a tombstone.",
+            Var::Topic => "The topic that the record was read from; null once it has lost its source record.",
+            Var::Partition => "The partition that the record was read from; null once it has lost its source record.",
+            Var::Offset => "The record's offset in its partition; null once it has lost its source record.",
         }
     }
 }
@@ -66,10 +78,16 @@ pub struct Scope(u16);
 impl Scope {
     pub const EMPTY: Scope = Scope(0);
     pub(crate) const ALL: Scope = Scope((1 << Var::ALL.len()) - 1);
-    const METADATA: Scope = Scope::EMPTY.with(Var::Key).with(Var::Timestamp).with(Var::Headers);
-    /// `key`, `value`, `#timestamp` and `#headers`.
+    const METADATA: Scope = Scope::EMPTY
+        .with(Var::Key)
+        .with(Var::Timestamp)
+        .with(Var::Headers)
+        .with(Var::Topic)
+        .with(Var::Partition)
+        .with(Var::Offset);
+    /// `key`, `value` and the record's metadata.
     pub const RECORD: Scope = Scope::METADATA.with(Var::Value);
-    /// `key`, `#leftValue`, `#rightValue`, `#timestamp` and `#headers`.
+    /// `key`, `#leftValue`, `#rightValue` and the record's metadata.
     pub const PAIR: Scope = Scope::METADATA.with(Var::LeftValue).with(Var::RightValue);
 
     #[must_use]
@@ -118,7 +136,12 @@ pub struct Shapes([Shape; Var::ALL.len()]);
 
 impl Default for Shapes {
     fn default() -> Shapes {
-        Shapes(Default::default()).with(Var::Timestamp, Shape::Int).with(Var::Headers, Shape::map_of(Shape::Unknown))
+        Shapes(Default::default())
+            .with(Var::Timestamp, Shape::Int)
+            .with(Var::Topic, Shape::Str)
+            .with(Var::Partition, Shape::Int)
+            .with(Var::Offset, Shape::Int)
+            .with(Var::Headers, Shape::map_of(Shape::Unknown))
     }
 }
 
