@@ -57,6 +57,12 @@ pub struct NodeCounts {
 }
 
 impl NodeCounts {
+    pub fn add(&mut self, other: &Self) {
+        self.records_in += other.records_in;
+        self.records_out += other.records_out;
+        self.dropped.iter_mut().zip(other.dropped).for_each(|(sum, count)| *sum += count);
+    }
+
     /// The reasons that occurred, with how often.
     pub fn drops(&self) -> impl Iterator<Item = (DropReason, u64)> {
         DropReason::ALL.into_iter().zip(self.dropped).filter(|(_, count)| *count > 0)

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use millrace_expr::Value;
+
 use crate::RawHeaders;
 
 const NULL_LEN: u32 = u32::MAX;
@@ -35,6 +37,39 @@ impl Headers {
         self.0.is_none()
     }
 
+    /// The map that `#headers` is: each name's last value, as text if it is UTF-8.
+    pub fn to_value(&self) -> Value {
+        let shown = |bytes: &[u8]| str::from_utf8(bytes).map_or_else(|_| Value::bytes(bytes), Value::str);
+        Value::map(
+            self.iter().map(|(name, value)| (Value::str(String::from_utf8_lossy(name)), value.map(shown).into())),
+        )
+    }
+
+    /// The inverse of [`Headers::to_value`]. Numbers and booleans become their text.
+    pub fn from_value(value: &Value) -> Result<Self, String> {
+        let map = value
+            .as_map()
+            .ok_or_else(|| format!("headers are a map of names to values, not {}", value.kind().described()))?;
+        let mut headers = Self::default();
+        for (name, value) in map.iter() {
+            let name = name.to_text();
+            match value {
+                Value::Null => headers.push(name.as_bytes(), None),
+                Value::Bytes(bytes) | Value::BadText(bytes) => headers.push(name.as_bytes(), Some(bytes)),
+                Value::List(_) | Value::Set(_) | Value::Map(_) | Value::Entry(_) | Value::Windowed(_) => {
+                    let kind = value.kind().described();
+                    return Err(format!("the header '{name}' is {kind}; give text or bytes, such as #toJson(…)"));
+                }
+                _ => headers.push(name.as_bytes(), Some(value.to_string().as_bytes())),
+            }
+        }
+        Ok(headers)
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+        Self((!bytes.is_empty()).then(|| Arc::new(bytes.to_vec())))
+    }
+
     pub(crate) fn as_bytes(&self) -> &[u8] {
         self.0.as_deref().map_or(&[], Vec::as_slice)
     }
@@ -43,6 +78,12 @@ impl Headers {
 impl RawHeaders for Headers {
     fn for_each(&self, visit: &mut dyn FnMut(&[u8], Option<&[u8]>)) {
         self.iter().for_each(|(name, value)| visit(name, value));
+    }
+}
+
+impl millrace_codec::Headers for Headers {
+    fn last(&self, name: &str) -> Option<&[u8]> {
+        self.iter().filter(|(found, _)| *found == name.as_bytes()).last()?.1
     }
 }
 

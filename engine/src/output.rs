@@ -70,6 +70,8 @@ pub(crate) struct OutputEntry {
     pub value_len: Option<u32>,
     pub headers_len: u32,
     pub timestamp: i64,
+    /// The key is a string, which the bytes of a new key do not tell.
+    pub text_key: bool,
 }
 
 impl Output {
@@ -97,6 +99,12 @@ impl Output {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.arena.clear();
+        self.entries.clear();
+        self.computed_topics.clear();
     }
 
     /// The memory that the records take.

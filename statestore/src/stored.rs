@@ -17,6 +17,25 @@ pub trait Stored: Sized + Send + 'static {
 
     /// An estimate of the memory that it owns.
     fn heap_bytes(&self) -> usize;
+
+    /// No less than its encoding takes. Only a value for which this nears the size limit is encoded to find out.
+    fn max_encoded_bytes(&self) -> usize {
+        2 * (size_of::<Self>() + self.heap_bytes())
+    }
+}
+
+impl Stored for () {
+    type Codec = ();
+
+    fn encode(&self, _: &mut (), _: &mut Vec<u8>) {}
+
+    fn decode(_: &mut (), _: &[u8]) -> Result<Self, StoreError> {
+        Ok(())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
 }
 
 impl Stored for i64 {

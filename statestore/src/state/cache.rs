@@ -13,8 +13,6 @@ use super::{Order, TooLarge};
 use crate::{Backend, Changes, Coder, Direction, Key, StoreError, Stored};
 
 const READ_AHEAD_ENTRIES: usize = 256;
-/// A value whose memory is under this share of the size limit cannot encode to more than the limit.
-const SAFE_SHARE: usize = 16;
 /// The share of a full cache that goes to its filter of evicted keys.
 const FILTER_SHARE: usize = 16;
 
@@ -45,7 +43,7 @@ struct Undo<V> {
 pub(super) trait AnyCache: Any + Send {
     fn undo_last(&mut self);
     fn forget_undo(&mut self);
-    fn seal(&mut self, changes: &mut Changes);
+    fn seal(&mut self, changes: Option<&mut Changes>);
     fn committed(&mut self);
     /// Frees up to about `bytes`, least recently used first.
     fn evict(&mut self, bytes: usize);
@@ -187,7 +185,7 @@ impl<V: Stored> Cache<V> {
     #[inline]
     fn measure(&mut self, key_len: usize, value: Option<&V>, max_bytes: usize) -> Result<usize, TooLarge> {
         let heap_bytes = value.map_or(0, V::heap_bytes);
-        if key_len + heap_bytes > max_bytes / SAFE_SHARE {
+        if key_len + value.map_or(0, V::max_encoded_bytes) > max_bytes {
             let bytes = key_len + value.map_or(0, |value| self.coder.encoded_len(value));
             if bytes > max_bytes {
                 return Err(TooLarge { bytes, max_bytes });
@@ -247,14 +245,16 @@ impl<V: Stored> AnyCache for Cache<V> {
         self.undo.clear();
     }
 
-    fn seal(&mut self, changes: &mut Changes) {
+    fn seal(&mut self, mut changes: Option<&mut Changes>) {
         assert!(self.sealed.is_empty(), "the previous batch is committed before the next is sealed");
         std::mem::swap(&mut self.dirty, &mut self.sealed);
         self.dirty_bytes = 0;
         for &slot in &self.sealed {
             let entry = &mut self.slots[slot];
             // An entry that came and went within one batch never reaches the changelog.
-            if entry.stored || entry.value.is_some() {
+            if let Some(changes) = &mut changes
+                && (entry.stored || entry.value.is_some())
+            {
                 self.coder.write(&entry.key, entry.value.as_ref(), changes);
             }
             (entry.dirty, entry.sealed, entry.stored) = (false, true, entry.value.is_some());

@@ -18,15 +18,15 @@ use cache::{AnyCache, Cache};
 use registers::Registers;
 pub use registers::{Register, read_register};
 
-use crate::{Backend, Changes, Direction, StoreError, Stored};
+use crate::{Backend, Changes, Direction, MemoryBackend, StoreError, Stored};
 
 /// Eviction frees this share of the budget at a time, so that its cost is spread over many records.
 const EVICTION_SHARE: usize = 32;
 
 pub struct State {
     backends: Vec<Arc<dyn Backend>>,
-    /// Each with the index of its store.
-    caches: Vec<(usize, Box<dyn AnyCache>)>,
+    /// Each with the index of its store, if it has one.
+    caches: Vec<(Option<usize>, Box<dyn AnyCache>)>,
     registers: Registers,
     /// The cache of each write that can still be undone.
     journal: Vec<u32>,
@@ -88,8 +88,12 @@ impl State {
     /// `tag` is the first byte of the space's keys. It is not 0, and no other space of the store has it.
     pub fn open<V: Stored>(&mut self, store: usize, tag: u8, order: Order) -> Result<Space<V>, StoreError> {
         assert_ne!(tag, registers::TAG);
-        self.caches.push((store, Box::new(Cache::<V>::open(self.backends[store].clone(), tag, order)?)));
-        Ok(Space(self.caches.len() as u32 - 1, PhantomData))
+        Ok(self.add(Some(store), Cache::open(self.backends[store].clone(), tag, order)?))
+    }
+
+    /// A space for what can be worked out again. It is never stored, so an evicted entry is gone.
+    pub fn open_scratch<V: Stored>(&mut self) -> Result<Space<V>, StoreError> {
+        Ok(self.add(None, Cache::open(Arc::new(MemoryBackend::default()), registers::TAG, Order::Any)?))
     }
 
     /// A number that is undone like any other state, and saved with each batch if it has a store.
@@ -217,7 +221,7 @@ impl State {
         self.checkpoint();
         self.registers.seal(changes);
         for (store, cache) in &mut self.caches {
-            cache.seal(&mut changes[*store]);
+            cache.seal(store.map(|store| &mut changes[store]));
         }
     }
 
@@ -240,6 +244,11 @@ impl State {
     /// The memory that the open batch's entries take.
     pub fn dirty_bytes(&self) -> usize {
         self.caches.iter().map(|(_, cache)| cache.dirty_bytes()).sum()
+    }
+
+    fn add<V: Stored>(&mut self, store: Option<usize>, cache: Cache<V>) -> Space<V> {
+        self.caches.push((store, Box::new(cache)));
+        Space(self.caches.len() as u32 - 1, PhantomData)
     }
 
     fn evict(&mut self, bytes: usize) {

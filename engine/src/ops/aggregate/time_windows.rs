@@ -1,0 +1,82 @@
+//! Tumbling, hopping and calendar windows. They lie in order of their end, so the store is its own agenda.
+
+use millrace_statestore::{Key, State, StoreError};
+use millrace_topology::WindowKind;
+
+use super::{Bounds, Closing, Core, Slicing};
+use crate::fault::{Fault, Outcome};
+use crate::flow::{Context, Hold, Urgency};
+use crate::ops::Workshop;
+use crate::record::Record;
+use crate::stored::{Row, tag};
+use crate::time::{Clock, Queue};
+
+pub(super) struct TimeWindows {
+    closing: Closing,
+    /// Absent if windows do not overlap.
+    advance: Option<i64>,
+    clock: Clock,
+    windows: Queue<Row>,
+    /// The first window of recent timestamps, after the least of those. Finding a calendar window is slow.
+    recent: (i64, Bounds),
+}
+
+impl TimeWindows {
+    pub fn new(shop: &mut Workshop, closing: Closing) -> Result<Self, StoreError> {
+        let advance = if let WindowKind::Hopping { advance, .. } = closing.0.kind { Some(advance) } else { None };
+        Ok(Self { closing, advance, clock: shop.clock(), windows: shop.queue(tag::WINDOWS)?, recent: (0, (0, 0)) })
+    }
+
+    #[inline]
+    fn first_window(&mut self, time: i64) -> Outcome<Bounds> {
+        if !(self.recent.0..self.recent.1.1).contains(&time) {
+            let (start, end) = self.closing.first_window(time).map_err(Fault::record)?;
+            self.recent = (self.advance.map_or(start, |advance| end - advance), (start, end));
+        }
+        Ok(self.recent.1)
+    }
+}
+
+impl Slicing for TimeWindows {
+    fn takes_null_values(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn add(&mut self, side: usize, record: &Record, key: &[u8], core: &mut Core, cx: &mut Context) -> Outcome {
+        let closed_before = self.closing.closed_through(self.clock.now(cx.state));
+        let closed = self.closing.closed_through(self.clock.observe(cx.state, record.timestamp));
+        let (mut start, mut end) = self.first_window(record.timestamp)?;
+        let mut is_late = true;
+        while start <= record.timestamp {
+            if end > closed {
+                is_late = false;
+                let slot = cx.state.slot(self.windows.0, &Key::at(end).bytes(key))?;
+                core.add_in_place(side, record, slot, Some((start, end)), cx)?;
+            }
+            let Some(next_end) = self.advance.and_then(|advance| end.checked_add(advance)) else { break };
+            (start, end) = (start + (next_end - end), next_end);
+        }
+        if is_late {
+            cx.late(side, record)?;
+        }
+        if closed > closed_before { self.catch_up(core, cx) } else { Ok(()) }
+    }
+
+    fn catch_up(&mut self, core: &mut Core, cx: &mut Context) -> Outcome {
+        let closed = self.closing.closed_through(self.clock.now(cx.state));
+        let mut bounds = (0, 0);
+        cx.fire_due(Urgency::MayWait, |cx| {
+            let Some(due) = self.windows.pop(cx.state, closed)? else { return Ok(false) };
+            if bounds.1 != due.time {
+                bounds = (self.closing.start_of(due.time), due.time);
+            }
+            core.emitter.close(&due.key, bounds, &due.value, cx)?;
+            Ok(true)
+        })
+    }
+
+    fn hold(&self, core: &Core, state: &mut State, time: i64) -> Outcome<Hold> {
+        Ok(core.hold(&self.closing, time, self.windows.is_empty(state)?))
+    }
+}

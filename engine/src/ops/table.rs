@@ -1,0 +1,215 @@
+//! Tables: rows by key, perhaps with a history or a time to live.
+
+use millrace_expr::{NULL, Value};
+use millrace_statestore::{Direction, Key, Slot, Space, State, StoreError};
+
+use super::{Built, Workshop};
+use crate::fault::Outcome;
+use crate::flow::{Context, Hold, Operator, Urgency};
+use crate::record::Record;
+use crate::stored::{KeyBuffer, Row, Timed, tag};
+use crate::time::{Clock, Queue, Timers};
+use crate::{DropReason, Event};
+
+/// What joins look rows up in.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    Rows(Space<Row>),
+    /// A version that deletes its row holds null.
+    Versions {
+        space: Space<Row>,
+        clock: Clock,
+        history: i64,
+    },
+}
+
+impl Table {
+    #[inline]
+    pub fn latest<'a>(&self, state: &'a mut State, key: &[u8]) -> Outcome<Option<&'a Row>> {
+        self.as_of(state, key, i64::MAX)
+    }
+
+    /// The row as it was at `time`, if the table keeps versions. Past the history, only a latest version is known.
+    #[inline]
+    pub fn as_of<'a>(&self, state: &'a mut State, key: &[u8], time: i64) -> Outcome<Option<&'a Row>> {
+        let space = match *self {
+            Self::Rows(space) => return Ok(state.get(space, key)?),
+            Self::Versions { space, .. } => space,
+        };
+        let through = if self.is_past_history(state, time) { i64::MAX } else { time };
+        let version = last_version(state, space, key, through)?;
+        Ok(version.and_then(|slot| state.value(slot)).filter(|row| row.timestamp <= time && !row.content.is_null()))
+    }
+
+    #[inline]
+    pub fn is_past_history(&self, state: &State, time: i64) -> bool {
+        matches!(self, Self::Versions { clock, history, .. } if time < clock.now(state).saturating_sub(*history))
+    }
+}
+
+fn last_version(state: &mut State, space: Space<Row>, key: &[u8], through: i64) -> Outcome<Option<Slot<Row>>> {
+    Ok(state.scan(space, key, &Key::of(key).time(through).successor(), Direction::Backward, 1)?.pop())
+}
+
+pub(super) fn build(shop: &mut Workshop, ttl: Option<i64>) -> Built {
+    let key = KeyBuffer::default();
+    Ok(match shop.table(shop.store())? {
+        Table::Rows(_) => Box::new(PlainTable { rows: Rows::open(shop)?, expiry: Expiry::open(shop, ttl)?, key }),
+        Table::Versions { space, clock, history } => {
+            Box::new(VersionedTable { space, clock, history, written: shop.queue(tag::AGENDA)?, key })
+        }
+    })
+}
+
+/// The rows of a step that passes each change on with the row that it replaces.
+pub(super) struct Rows {
+    pub space: Space<Row>,
+    needs_old: bool,
+}
+
+impl Rows {
+    pub fn open(shop: &mut Workshop) -> Result<Self, StoreError> {
+        let Table::Rows(space) = shop.table(shop.store())? else { unreachable!("the step keeps no versions") };
+        Ok(Self { space, needs_old: shop.needs_old_values() })
+    }
+
+    #[inline]
+    pub fn write(&self, key: &[u8], change: &Record, cx: &mut Context) -> Outcome {
+        let old = if self.needs_old { cx.state.get(self.space, key)?.cloned() } else { None };
+        cx.state.put(self.space, key, (!change.value.is_null()).then(|| Row::of(change)))?;
+        cx.trace(change, || Event::State);
+        cx.forward(&replacing(old.as_ref(), change))
+    }
+
+    fn expire(&self, expiry: &Expiry, urgency: Urgency, cx: &mut Context) -> Outcome {
+        expiry.expire(self.space, urgency, cx, |tombstone, row, cx| {
+            cx.trace(tombstone, || Event::State);
+            cx.forward(&replacing(Some(row), tombstone))
+        })
+    }
+}
+
+fn replacing<'a>(old: Option<&'a Row>, change: &Record<'a>) -> Record<'a> {
+    let (old, old_timestamp) = old.map_or((&NULL, 0), |old| (old.value(), old.timestamp));
+    Record { old, old_timestamp, ..*change }
+}
+
+/// The `ttl` of a table or an aggregate.
+pub(super) struct Expiry {
+    pub clock: Clock,
+    ttl: i64,
+    timers: Timers<()>,
+}
+
+impl Expiry {
+    pub fn open(shop: &mut Workshop, ttl: Option<i64>) -> Result<Option<Self>, StoreError> {
+        ttl.map(|ttl| Ok(Self { clock: shop.clock(), ttl, timers: shop.timers()? })).transpose()
+    }
+
+    /// Notes that the row was written at `timestamp`, or with `None` that it was deleted.
+    pub fn touch(&self, state: &mut State, key: &[u8], timestamp: Option<i64>) -> Outcome {
+        let old = self.timers.get(state, key)?.map(|timer| timer.time);
+        let new = timestamp.and_then(|timestamp| old.max(Some(timestamp.saturating_add(self.ttl))));
+        self.timers.set(state, key, new.map(|time| Timed { time, value: () }))
+    }
+
+    /// Deletes the rows whose time is up, and gives `tell` each one's tombstone with the row.
+    pub fn expire(
+        &self,
+        rows: Space<Row>,
+        urgency: Urgency,
+        cx: &mut Context,
+        mut tell: impl FnMut(&Record, &Row, &mut Context) -> Outcome,
+    ) -> Outcome {
+        cx.fire_due(urgency, |cx| {
+            let Some(due) = self.timers.pop(cx.state, self.clock.now(cx.state))? else { return Ok(false) };
+            if let Some(row) = cx.state.get(rows, &due.key)?.cloned() {
+                cx.state.put(rows, &due.key, None)?;
+                let key: Value = row.spelling.key(&due.key)?;
+                let tombstone = row.spelling.record(&key, &NULL, due.time);
+                cx.release(&tombstone, |cx| tell(&tombstone, &row, cx))?;
+            }
+            Ok(true)
+        })
+    }
+
+    pub fn hold(expiry: Option<&Self>, state: &mut State, time: i64) -> Outcome<Hold> {
+        Ok(Hold::new(time, !expiry.map_or(Ok(true), |expiry| expiry.timers.agenda.is_empty(state))?))
+    }
+}
+
+struct PlainTable {
+    rows: Rows,
+    expiry: Option<Expiry>,
+    key: KeyBuffer,
+}
+
+impl Operator for PlainTable {
+    fn process(&mut self, _: usize, record: &Record, cx: &mut Context) -> Outcome {
+        if record.key.is_null() {
+            return cx.discard(DropReason::NullKey, record);
+        }
+        let key = self.key.encode(record.key)?;
+        let Some(expiry) = &self.expiry else { return self.rows.write(key, record, cx) };
+        expiry.clock.observe(cx.state, record.timestamp);
+        self.rows.expire(expiry, Urgency::Now, cx)?;
+        expiry.touch(cx.state, key, (!record.value.is_null()).then_some(record.timestamp))?;
+        self.rows.write(key, record, cx)?;
+        self.rows.expire(expiry, Urgency::Now, cx)
+    }
+
+    fn catch_up(&mut self, cx: &mut Context) -> Outcome {
+        self.expiry.iter().try_for_each(|expiry| self.rows.expire(expiry, Urgency::MayWait, cx))
+    }
+
+    fn hold(&self, state: &mut State, time: i64) -> Outcome<Hold> {
+        Expiry::hold(self.expiry.as_ref(), state, time)
+    }
+}
+
+struct VersionedTable {
+    space: Space<Row>,
+    clock: Clock,
+    history: i64,
+    /// Each version's timestamp and key. Once that is past the history, no lookup reaches the versions before it.
+    written: Queue<()>,
+    key: KeyBuffer,
+}
+
+impl Operator for VersionedTable {
+    fn process(&mut self, _: usize, record: &Record, cx: &mut Context) -> Outcome {
+        if record.key.is_null() {
+            return cx.discard(DropReason::NullKey, record);
+        }
+        if record.timestamp < self.clock.observe(cx.state, record.timestamp).saturating_sub(self.history) {
+            return cx.discard(DropReason::Late, record);
+        }
+        let key = self.key.encode(record.key)?;
+        let mut version_at = |time| -> Outcome<Option<Row>> {
+            Ok(last_version(cx.state, self.space, key, time)?.and_then(|slot| cx.state.value(slot).cloned()))
+        };
+        let latest = version_at(i64::MAX)?;
+        let outdated = latest.as_ref().is_some_and(|latest| latest.timestamp > record.timestamp);
+        let old = if outdated { version_at(record.timestamp)? } else { latest };
+        cx.state.put(self.space, &Key::of(key).time(record.timestamp), Some(Row::of(record)))?;
+        self.written.push(cx.state, record.timestamp, key, ())?;
+        cx.trace(record, || Event::State);
+        cx.forward(&Record { outdated: outdated || record.outdated, ..replacing(old.as_ref(), record) })?;
+        self.catch_up(cx)
+    }
+
+    fn catch_up(&mut self, cx: &mut Context) -> Outcome {
+        let through = self.clock.now(cx.state).saturating_sub(self.history).saturating_sub(1);
+        cx.fire_due(Urgency::MayWait, |cx| {
+            let Some(due) = self.written.pop(cx.state, through)? else { return Ok(false) };
+            let end = Key::of(&due.key).time(due.time).successor();
+            // Earlier versions were visited in their turn, so at most one is left before this one.
+            for slot in cx.state.scan(self.space, &due.key, &end, Direction::Backward, 2)? {
+                if cx.state.value(slot).is_some_and(|row| row.timestamp < due.time || row.content.is_null()) {
+                    cx.state.set(slot, None)?;
+                }
+            }
+            Ok(true)
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! What operators are built from.
+
+use std::collections::HashMap;
+
+use millrace_expr::Reads;
+use millrace_statestore::{Order, Space, State, StoreError, Stored};
+use millrace_topology::{Action, Expression, Node, Op, Plan, Step};
+
+use super::table::Table;
+use crate::flow::Batch;
+use crate::formula::Formula;
+use crate::stored::tag;
+use crate::survey::{StepId, Survey};
+use crate::time::{Clock, Queue, Timeline, Timers, WaitingRoom};
+use crate::{SetupError, TaskSetup};
+
+pub(crate) struct Workshop<'a, 'p> {
+    pub plan: &'p Plan,
+    /// The step being built.
+    pub id: StepId,
+    pub partition: u32,
+    pub setup: &'a TaskSetup<'a>,
+    pub state: &'a mut State,
+    pub batch: &'a mut Batch,
+    pub timeline: &'a Timeline,
+    /// By store, since joins share them with the steps that keep them.
+    pub tables: HashMap<usize, Table>,
+}
+
+impl<'p> Workshop<'_, 'p> {
+    pub fn step(&self) -> &'p Step {
+        Survey(self.plan).step(self.id)
+    }
+
+    pub fn node(&self) -> &'p Node {
+        &self.plan.topology.nodes[self.step().node]
+    }
+
+    pub fn formula(&self, expression: &Expression) -> Result<Formula, SetupError> {
+        let formula = Formula::compile(&self.node().id, expression, self.setup.functions)?;
+        Ok(match &self.batch.trace {
+            Some(trace) => formula.traced(trace.clone(), self.step().node),
+            None => formula,
+        })
+    }
+
+    pub fn optional(&self, expression: Option<&Expression>) -> Result<Option<Formula>, SetupError> {
+        expression.map(|expression| self.formula(expression)).transpose()
+    }
+
+    /// What to keep of a value of which `reads` is read. A trace shows whole records.
+    pub fn kept(&self, reads: &Reads) -> Reads {
+        if self.batch.trace.is_some() { Reads::All } else { reads.clone() }
+    }
+
+    pub fn needs_old_values(&self) -> bool {
+        self.step().outputs.first().is_some_and(|output| output.edge.needs.old_value)
+    }
+
+    /// The bound on the timestamps that the step gives, if they reach a clock.
+    pub fn max_future(&self) -> Option<i64> {
+        let survey = Survey(self.plan);
+        self.plan
+            .topology
+            .config
+            .max_future
+            .filter(|_| survey.downstream(self.id).into_iter().any(|id| survey.keeps_clock(id)))
+    }
+
+    pub fn store(&self) -> usize {
+        self.step().store.expect("the plan gives a stateful step a store")
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.optional_clock().expect("the plan marks the step as clocked")
+    }
+
+    pub fn optional_clock(&self) -> Option<Clock> {
+        self.timeline.steps[self.id.1].clock
+    }
+
+    pub fn space<V: Stored>(&mut self, tag: u8, order: Order) -> Result<Space<V>, StoreError> {
+        self.state.open(self.store(), tag, order)
+    }
+
+    pub fn queue<V: Stored + Clone>(&mut self, tag: u8) -> Result<Queue<V>, StoreError> {
+        self.space(tag, Order::Sorted).map(Queue)
+    }
+
+    pub fn timers<V: Stored + Clone>(&mut self) -> Result<Timers<V>, StoreError> {
+        Ok(Timers { by_key: self.space(tag::TIMERS, Order::Any)?, agenda: self.queue(tag::AGENDA)? })
+    }
+
+    /// `side` is 0 unless the step has a room for each input.
+    pub fn waiting_room(&mut self, side: usize) -> Result<WaitingRoom, StoreError> {
+        let arrivals = self.state.register(Some(self.store()), &format!("arrivals/{side}"), 0);
+        Ok(WaitingRoom { queue: self.queue(tag::WAITING[side])?, arrivals })
+    }
+
+    /// The rows or versions in a store of this sub-topology.
+    pub fn table(&mut self, store: usize) -> Result<Table, StoreError> {
+        if let Some(table) = self.tables.get(&store) {
+            return Ok(*table);
+        }
+        let steps = &self.plan.subs[self.id.0].steps;
+        let keeper = steps.iter().position(|step| step.store == Some(store)).expect("a step keeps each store");
+        let table = match (&steps[keeper].action, self.timeline.steps[keeper].clock) {
+            (
+                &Action::Table { history: Some(history), .. } | &Action::Materialize { history: Some(history) },
+                Some(clock),
+            ) => Table::Versions { space: self.state.open(store, tag::VERSIONS, Order::Sorted)?, clock, history },
+            _ => Table::Rows(self.state.open(store, tag::ROWS, Order::Any)?),
+        };
+        self.tables.insert(store, table);
+        Ok(table)
+    }
+
+    /// The rows of the current source if it is a `table` that this task keeps.
+    pub fn own_table(&mut self) -> Result<Option<Table>, StoreError> {
+        let is_table = matches!(self.node().op, Op::Table { .. });
+        let mut steps =
+            self.step().outputs.iter().flat_map(|output| &output.targets).map(|target| (self.id.0, target.step));
+        let store = steps.find_map(|id| Survey(self.plan).step(id).store).filter(|_| is_table);
+        store.map(|store| self.table(store)).transpose()
+    }
+}

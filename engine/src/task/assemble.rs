@@ -1,0 +1,96 @@
+//! Builds a task from its plan.
+
+use std::sync::Arc;
+
+use millrace_statestore::State;
+use millrace_topology::{Action, Plan, SubTopology};
+
+use super::input::Input;
+use super::merge::Merge;
+use super::{Task, TaskSetup};
+use crate::flow::{Batch, Flow, Hold, Link, Outlet, Stage, Wiring};
+use crate::ops::{self, Workshop};
+use crate::time::{NEVER, Timeline};
+use crate::trace::Trace;
+use crate::{Sealed, SetupError};
+
+impl Task {
+    pub(crate) fn assemble(
+        plan: &Arc<Plan>,
+        sub: usize,
+        partition: u32,
+        setup: TaskSetup,
+        trace: Option<Trace>,
+    ) -> Result<Self, SetupError> {
+        let planned = &plan.subs[sub];
+        let mut state = State::new(setup.stores.clone(), setup.cache_bytes, setup.max_record_bytes)?;
+        let mut batch = Batch::new(&plan.topology, setup.max_record_bytes, trace);
+        let timeline = Timeline::new(plan, sub, partition, &mut state);
+        let (state_ref, batch_ref, tables) = (&mut state, &mut batch, Default::default());
+        let mut shop = Workshop {
+            plan,
+            id: (sub, 0),
+            partition,
+            setup: &setup,
+            state: state_ref,
+            batch: batch_ref,
+            timeline: &timeline,
+            tables,
+        };
+        let mut stages = Vec::new();
+        for step in 0..planned.steps.len() {
+            shop.id.1 = step;
+            stages.push(Stage { operator: ops::build(&mut shop)?, wiring: wiring(plan, planned, step) });
+        }
+        let inputs = (0..planned.inputs.len()).map(|index| Input::new(&mut shop, index)).collect::<Result<_, _>>()?;
+        let owes_flush =
+            stages.iter().any(|stage| matches!(stage.operator.hold(&mut state, NEVER), Ok(Hold::Unflushed)));
+        Ok(Self {
+            plan: plan.clone(),
+            sub,
+            partition,
+            flow: Flow { stages, state, batch },
+            timeline,
+            inputs,
+            merge: Merge::new(plan, sub, partition),
+            sealed_positions: setup.positions.clone(),
+            positions: setup.positions,
+            spare: Sealed::default(),
+            halt: None,
+            is_halted: false,
+            owes_flush,
+            is_draining: false,
+        })
+    }
+}
+
+fn wiring(plan: &Plan, sub: &SubTopology, index: usize) -> Wiring {
+    let step = &sub.steps[index];
+    let outlet = |(number, output): (usize, &millrace_topology::Output)| Outlet {
+        port: output.port,
+        is_exit: gives_results(sub, index, number)
+            && output.targets.iter().all(|target| sub.steps[target.step].node != step.node),
+        links: output.targets.iter().map(|target| Link { skip: target.step - index - 1, side: target.side }).collect(),
+    };
+    let input_ids = plan.topology.nodes[step.node].from.iter().map(ToString::to_string).collect();
+    Wiring { node: step.node, outputs: step.outputs.iter().enumerate().map(outlet).collect(), input_ids }
+}
+
+/// Whether the output carries its node's results, rather than the node's input on the way to its operator.
+pub(super) fn gives_results(sub: &SubTopology, index: usize, output: usize) -> bool {
+    let step = &sub.steps[index];
+    let feeds = |earlier: &millrace_topology::Step| {
+        earlier.outputs.iter().flat_map(|output| &output.targets).any(|target| target.step == index)
+    };
+    match step.action {
+        Action::Read { .. } => false,
+        Action::Materialize { .. } => {
+            !sub.steps.iter().any(|earlier| matches!(earlier.action, Action::Read { .. }) && feeds(earlier))
+        }
+        _ => step.outputs[output]
+            .targets
+            .iter()
+            .map(|target| &sub.steps[target.step])
+            .all(|next| next.node != step.node || matches!(next.action, Action::Materialize { .. })),
+    }
+}

@@ -1,0 +1,345 @@
+//! A task's inputs: source topics, and repartition topics whose records are packs.
+
+use millrace_codec::{fill_unavailable, partition};
+use millrace_expr::{Reads, Value, Var};
+use millrace_topology::{Action, Op, Origin, SinkKey};
+
+use super::attempt;
+use super::source::{SourceReader, SourceRecord, Wanted};
+use crate::fault::{Cause, Fault, Outcome, codec_fault};
+use crate::flow::{Evidence, Flow};
+use crate::formula::check_not_future;
+use crate::ops::Workshop;
+use crate::ops::table::Table;
+use crate::pack::{self, Entry};
+use crate::record::{Place, Record};
+use crate::stored::{KeyBuffer, Row};
+use crate::survey::Survey;
+use crate::time::{NEVER, Pass, Timeline};
+use crate::wire::{Decoded, RecordCodec};
+use crate::{DropReason, Position, RawRecord, SetupError};
+
+pub(super) struct Input {
+    place: Place,
+    /// The first of its lanes.
+    lanes: usize,
+    reader: Reader,
+}
+
+enum Reader {
+    Topic(Vec<SourceStep>),
+    Packs(Box<PackReader>),
+}
+
+struct SourceStep {
+    step: usize,
+    node: usize,
+    reader: SourceReader,
+    start_offset: i64,
+    max_future: Option<i64>,
+    /// The task's partition and the topic's count, if keys are joined as they lie.
+    placement: Option<(u32, u32)>,
+    table: Option<Table>,
+    /// The record at this offset, decoded ahead because the merge needed its timestamp.
+    ahead: Option<(i64, SourceRecord)>,
+}
+
+struct PackReader {
+    step: usize,
+    node: usize,
+    codec: RecordCodec,
+    /// The offset of the pack being read, its writer, and how many of its bytes are done.
+    cursor: Option<(i64, usize, usize)>,
+}
+
+impl Input {
+    pub fn new(shop: &mut Workshop, index: usize) -> Result<Self, SetupError> {
+        let input = &shop.plan.subs[shop.id.0].inputs[index];
+        let topic = match &input.origin {
+            Origin::Topic(topic) => topic,
+            Origin::Pattern(pattern) => pattern.as_str(),
+            Origin::Repartition(repartition) => &shop.plan.repartitions[*repartition].name,
+        };
+        let reader = if let Origin::Repartition(_) = input.origin {
+            shop.id.1 = input.steps[0];
+            Reader::Packs(Box::new(PackReader {
+                step: shop.id.1,
+                node: shop.step().node,
+                codec: RecordCodec::default(),
+                cursor: None,
+            }))
+        } else {
+            Reader::Topic(
+                input
+                    .steps
+                    .iter()
+                    .map(|&step| SourceStep::new(shop, step, topic, input.partitions))
+                    .collect::<Result<_, _>>()?,
+            )
+        };
+        let place = Place { topic: topic.into(), partition: i64::from(shop.partition).into(), offset: Value::Null };
+        Ok(Self { place, lanes: shop.timeline.lanes.of_input[index].start, reader })
+    }
+
+    /// Names the topic of the records that follow, for an input that stands for every topic of a pattern.
+    pub fn rename(&mut self, topic: &str) {
+        self.place.topic = topic.into();
+    }
+
+    /// The timestamp by which the record is merged. One that will fail, and a mark, go first.
+    #[inline]
+    pub fn timestamp(&mut self, raw: &RawRecord, position: Position) -> i64 {
+        match &mut self.reader {
+            Reader::Topic(steps) => {
+                let Some(source) = steps.iter_mut().find(|source| source.reader.sets_timestamps()) else {
+                    return raw.timestamp;
+                };
+                if source.ahead.as_ref().is_none_or(|(offset, _)| *offset != raw.offset) {
+                    self.place.offset = Value::Int(raw.offset);
+                    source.ahead =
+                        source.reader.read(raw, &self.place).ok().flatten().map(|decoded| (raw.offset, decoded));
+                }
+                source.ahead.as_ref().map_or(NEVER, |(_, decoded)| decoded.timestamp)
+            }
+            Reader::Packs(packs) => {
+                match packs.seek(raw, position).and_then(|(_, mut rest)| pack::read_entry(&mut rest)) {
+                    Ok(Entry::Record { timestamp }) => timestamp,
+                    _ => NEVER,
+                }
+            }
+        }
+    }
+
+    /// Processes the record, or the next entry of the pack, and moves `position` past it.
+    #[inline]
+    pub fn take(
+        &mut self,
+        raw: &RawRecord,
+        position: &mut Position,
+        flow: &mut Flow,
+        timeline: &mut Timeline,
+    ) -> Outcome {
+        self.place.offset = Value::Int(raw.offset);
+        let is_done = match &mut self.reader {
+            Reader::Topic(steps) => {
+                attempt(flow, Evidence { place: Some(&self.place), source: Some(raw) }, |flow| {
+                    let mut sources =
+                        steps.iter_mut().zip(self.lanes..).filter(|(source, _)| raw.offset >= source.start_offset);
+                    sources.try_for_each(|(source, lane)| source.take(raw, &self.place, lane, flow, timeline))
+                })?;
+                true
+            }
+            Reader::Packs(packs) => packs.take(raw, *position, &self.place, self.lanes, flow, timeline)?,
+        };
+        *position = match is_done {
+            true => Position { offset: raw.offset + 1, skip: 0 },
+            false => Position { offset: raw.offset, skip: done_in(raw, *position) + 1 },
+        };
+        Ok(())
+    }
+}
+
+/// How many of a pack's entries are done.
+fn done_in(raw: &RawRecord, position: Position) -> u32 {
+    if position.offset == raw.offset { position.skip } else { 0 }
+}
+
+impl SourceStep {
+    fn new(shop: &mut Workshop, step: usize, topic: &str, partitions: u32) -> Result<Self, SetupError> {
+        shop.id.1 = step;
+        let source = shop.node().op.source().expect("an input's steps are sources");
+        let needs = &shop.step().inputs[0].needs;
+        let value = shop.kept(&needs.value);
+        let wanted = Wanted {
+            key: shop.kept(&needs.key),
+            on_the_way: if value == Reads::All && shop.batch.trace.is_none() {
+                read_on_the_way(shop, step)
+            } else {
+                None
+            },
+            value,
+            headers: needs.headers || shop.batch.trace.is_some(),
+            key_bytes: shop.plan.sinks.iter().any(|sink| matches!(sink.key, SinkKey::Unchanged(_))),
+        };
+        let is_joined = shop.step().action == Action::Source { check_placement: true };
+        Ok(Self {
+            step,
+            node: shop.step().node,
+            reader: SourceReader::new(
+                source,
+                topic,
+                &wanted,
+                shop.optional(source.timestamp.as_ref())?,
+                shop.setup.codecs,
+            ),
+            start_offset: (shop.setup.starts)(&shop.node().id, topic),
+            max_future: shop.max_future(),
+            placement: (is_joined && partitions > 1).then_some((shop.partition, partitions)),
+            table: shop.own_table()?,
+            ahead: None,
+        })
+    }
+
+    #[inline]
+    fn take(
+        &mut self,
+        raw: &RawRecord,
+        place: &Place,
+        lane: usize,
+        flow: &mut Flow,
+        timeline: &mut Timeline,
+    ) -> Outcome {
+        let decoded = match self.ahead.take() {
+            Some((offset, decoded)) if offset == raw.offset => Ok(Some(decoded)),
+            _ => self.reader.read(raw, place),
+        };
+        let mut decoded = match decoded {
+            Ok(Some(decoded)) => decoded,
+            unread => return self.refuse(unread.err(), raw, place, flow),
+        };
+        let filled = if self.reader.value.has_unavailable_columns() { self.fill(&mut decoded, flow) } else { Ok(()) };
+        let record = self.reader.record(&decoded, raw, place);
+        flow.enter(self.step).1.count_in(None, &record);
+        filled
+            .and_then(|()| self.admit(&record, raw, lane, flow, timeline))
+            .map_err(|fault| fault.blame(self.node, &record))
+    }
+
+    #[inline]
+    fn admit(
+        &self,
+        record: &Record,
+        raw: &RawRecord,
+        lane: usize,
+        flow: &mut Flow,
+        timeline: &mut Timeline,
+    ) -> Outcome {
+        check_not_future(record.timestamp, self.max_future, flow.batch.wall_ms)?;
+        if let (Some((here, partitions)), Some(key)) = (self.placement, raw.key)
+            && partition::hash(key) % partitions != here
+        {
+            return Err(misplaced(record, here, partition::hash(key) % partitions));
+        }
+        if timeline.idleness.is_some() {
+            timeline.lanes.all[lane].observe(&mut flow.state, record.timestamp, flow.batch.wall_ms);
+            if timeline.moves_per_record {
+                timeline.pass(Pass::Advance, flow, &[])?;
+            }
+        }
+        flow.enter(self.step).1.forward(record)
+    }
+
+    #[cold]
+    fn refuse(&self, fault: Option<Fault>, raw: &RawRecord, place: &Place, flow: &mut Flow) -> Outcome {
+        let unread = SourceRecord::unread(raw);
+        let (record, (_, mut cx)) = (self.reader.record(&unread, raw, place), flow.enter(self.step));
+        cx.count_in(None, &record);
+        fault.map_or_else(|| cx.discard(DropReason::NotData, &record), |fault| Err(fault.blame(self.node, &record)))
+    }
+
+    /// Takes the columns that Debezium left out from the stored row.
+    #[cold]
+    fn fill(&self, decoded: &mut SourceRecord, flow: &mut Flow) -> Outcome {
+        let stored = match &self.table {
+            Some(table) => table.latest(&mut flow.state, KeyBuffer::default().encode(&decoded.key)?)?,
+            None => None,
+        };
+        let filled = fill_unavailable(&decoded.value, stored.map(Row::value));
+        decoded.value = filled.map_err(|error| codec_fault("read the value", error))?;
+        Ok(())
+    }
+}
+
+#[cold]
+fn misplaced(record: &Record, here: u32, expected: u32) -> Fault {
+    Fault::new(Cause::Fatal(format!(
+        "the key '{}' lies in partition {here}, but Java's partitioner puts it in {expected}, so a join would miss it. \
+         Set \"trustPartitioning\": false on this source to repartition it, or have its producers hash keys as Java \
+         does (in librdkafka, partitioner=murmur2_random)",
+        record.key
+    )))
+}
+
+/// The members that expressions read from `step` on while the value stays the source's, unless one reads it whole.
+fn read_on_the_way(shop: &Workshop, step: usize) -> Option<Reads> {
+    let (id, survey) = ((shop.id.0, step), Survey(shop.plan));
+    let (planned, op) = (survey.step(id), survey.op(id));
+    let mut reads = Reads::Nothing;
+    for expression in op.expressions() {
+        let program = millrace_expr::compile(&expression.text, &expression.sees.scope(), shop.setup.functions).ok()?;
+        reads = reads.union(&program.reads(Var::Value));
+    }
+    let passes_value = matches!(
+        (&planned.action, op),
+        (Action::Source { .. }, _)
+            | (
+                Action::Apply,
+                Op::Filter { .. } | Op::Split { .. } | Op::Peek { .. } | Op::Merge | Op::SelectKey { .. }
+            )
+    );
+    if passes_value {
+        for target in planned.outputs.iter().flat_map(|output| &output.targets) {
+            reads = match &survey.step((id.0, target.step)).inputs[target.side].needs.value {
+                Reads::All => reads.union(&read_on_the_way(shop, target.step)?),
+                fields => reads.union(fields),
+            };
+        }
+    }
+    (reads != Reads::All && (passes_value || matches!(planned.action, Action::Sink { .. }))).then_some(reads)
+}
+
+impl PackReader {
+    /// The pack's writer, and its entries from the next one on.
+    #[inline]
+    fn seek<'a>(&mut self, raw: &RawRecord<'a>, position: Position) -> Decoded<(usize, &'a [u8])> {
+        let pack = raw.value.unwrap_or_default();
+        if let Some((_, writer, done)) = self.cursor.filter(|(offset, ..)| *offset == raw.offset) {
+            return Ok((writer, &pack[done..]));
+        }
+        let mut rest = pack;
+        let writer = pack::read_header(&mut rest)?;
+        for _ in 0..done_in(raw, position) {
+            if let Entry::Record { .. } = pack::read_entry(&mut rest)? {
+                self.codec.read(&mut rest)?;
+            }
+        }
+        self.cursor = Some((raw.offset, writer, pack.len() - rest.len()));
+        Ok((writer, rest))
+    }
+
+    /// Tells whether that was the pack's last entry.
+    #[inline]
+    fn take(
+        &mut self,
+        raw: &RawRecord,
+        position: Position,
+        place: &Place,
+        lanes: usize,
+        flow: &mut Flow,
+        timeline: &mut Timeline,
+    ) -> Outcome<bool> {
+        let (node, step) = (self.node, self.step);
+        let unreadable = |error| {
+            let cause = format!("its repartition topic holds a record that Millrace cannot read ({error})");
+            Fault::new(Cause::Fatal(cause)).blame(node, &Record::new(&Value::Null, &Value::Null, 0))
+        };
+        let (writer, mut rest) = self.seek(raw, position).map_err(unreadable)?;
+        let entry = pack::read_entry(&mut rest).map_err(unreadable)?;
+        if let Entry::Record { .. } = entry {
+            let held = self.codec.read(&mut rest).map_err(unreadable)?;
+            attempt(flow, Evidence { place: Some(place), source: None }, |flow| {
+                flow.enter(step).1.forward(&held.as_record())
+            })?;
+        } else if let Some(lane) = timeline.lanes.all.get_mut(lanes + writer).filter(|lane| lane.step == step) {
+            match entry {
+                Entry::Mark(mark) => lane.take_mark(&mut flow.state, mark, flow.batch.wall_ms),
+                Entry::Time(time) | Entry::Record { timestamp: time } => {
+                    lane.observe(&mut flow.state, time, flow.batch.wall_ms)
+                }
+            }
+            flow.batch.unfinished = true;
+        }
+        self.cursor = Some((raw.offset, writer, raw.value.unwrap_or_default().len() - rest.len()));
+        Ok(rest.is_empty())
+    }
+}

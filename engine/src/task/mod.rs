@@ -1,0 +1,220 @@
+//! One partition of one sub-topology.
+
+mod assemble;
+mod input;
+mod merge;
+pub(crate) mod source;
+
+use std::sync::Arc;
+
+use millrace_codec::Codecs;
+use millrace_expr::Functions;
+use millrace_statestore::Backend;
+use millrace_topology::{Plan, Port};
+
+use self::input::Input;
+use self::merge::{Merge, Next};
+use crate::fault::Outcome;
+use crate::flow::{Evidence, Flow};
+use crate::record::Record;
+use crate::time::{Pass, Timeline};
+use crate::{ClockStatus, Feed, Halt, Head, Pace, Position, Progress, Sealed, SetupError};
+
+pub struct TaskSetup<'a> {
+    /// One for each of the sub-topology's stores.
+    pub stores: Vec<Arc<dyn Backend>>,
+    /// One for each of the plan's global tables.
+    pub globals: Vec<Arc<dyn Backend>>,
+    /// One for each of the sub-topology's inputs.
+    pub positions: Vec<Position>,
+    /// The first offset that a source node reads of a topic, in this partition.
+    pub starts: &'a dyn Fn(&str, &str) -> i64,
+    pub codecs: &'a Codecs,
+    pub functions: &'a Functions,
+    pub cache_bytes: usize,
+    /// The most that the key, value and headers of one Kafka record may take.
+    pub max_record_bytes: usize,
+}
+
+pub struct Task {
+    plan: Arc<Plan>,
+    sub: usize,
+    partition: u32,
+    flow: Flow,
+    timeline: Timeline,
+    inputs: Vec<Input>,
+    merge: Merge,
+    positions: Vec<Position>,
+    sealed_positions: Vec<Position>,
+    /// The buffers of the last batch that was committed.
+    spare: Sealed,
+    /// A failure in a seal, for the next run to report.
+    halt: Option<Halt>,
+    is_halted: bool,
+    /// The store holds updates that a failed seal could not give.
+    owes_flush: bool,
+    is_draining: bool,
+}
+
+impl Task {
+    pub fn new(plan: &Arc<Plan>, sub: usize, partition: u32, setup: TaskSetup) -> Result<Self, SetupError> {
+        Self::assemble(plan, sub, partition, setup, None)
+    }
+
+    /// Processes up to `max_records`, in order of timestamp across the inputs.
+    pub fn run(&mut self, feed: &mut impl Feed, wall_ms: i64, max_records: usize) -> Result<Progress, Halt> {
+        let outcome = self.halt.take().map_or_else(|| self.process(feed, wall_ms, max_records), Err);
+        self.is_halted = outcome.is_err();
+        outcome
+    }
+
+    /// Whether a seal would have anything to commit.
+    pub fn has_changes(&self) -> bool {
+        self.positions != self.sealed_positions
+            || self.buffered_bytes() > 0
+            || !self.is_halted && (self.owes_flush || self.timeline.has_news(&self.flow.state, &self.positions))
+    }
+
+    /// The memory that the open batch takes.
+    pub fn buffered_bytes(&self) -> usize {
+        self.flow.batch.output.bytes() + self.flow.batch.packs.bytes() + self.flow.state.dirty_bytes()
+    }
+
+    /// The memory that decoded state takes, the open batch's included.
+    pub fn cached_bytes(&self) -> usize {
+        self.flow.state.cached_bytes()
+    }
+
+    pub fn set_cache_bytes(&mut self, bytes: usize) {
+        self.flow.state.set_budget(bytes);
+    }
+
+    /// While its sources are held back, a task neither waits for their records nor takes their silence for idleness.
+    pub fn set_draining(&mut self, draining: bool) {
+        self.is_draining = draining;
+    }
+
+    /// Ends the open batch. The task can go on at once, but cannot seal again until [`Task::committed`].
+    pub fn seal(&mut self, wall_ms: i64) -> Sealed {
+        self.flow.batch.wall_ms = wall_ms;
+        let flushed = self.pass(Pass::Seal);
+        self.owes_flush = flushed.is_err();
+        if let Err(halt) = flushed {
+            (self.halt, self.is_halted) = (Some(halt), true);
+        }
+        let (Flow { state, batch, .. }, mut sealed) = (&mut self.flow, std::mem::take(&mut self.spare));
+        batch.packs.forget_undo();
+        batch.packs.seal(self.partition, wall_ms, &mut batch.output);
+        std::mem::swap(&mut sealed.output, &mut batch.output);
+        sealed.changes.resize_with(self.plan.subs[self.sub].stores.len(), Default::default);
+        state.seal(&mut sealed.changes);
+        sealed.positions.clone_from(&self.positions);
+        self.sealed_positions.clone_from(&self.positions);
+        batch.take_counts(&self.plan.subs[self.sub], &mut sealed.counts);
+        sealed
+    }
+
+    /// The sealed batch is committed, and its changes are in the back ends.
+    pub fn committed(&mut self, mut sealed: Sealed) {
+        self.flow.state.committed();
+        sealed.output.clear();
+        sealed.changes.iter_mut().for_each(|changes| changes.clear());
+        self.spare = sealed;
+    }
+
+    /// The wall time at which [`Task::run`] is due even if no record arrives.
+    pub fn wake_at(&self) -> Option<i64> {
+        let wall_ms = self.flow.batch.wall_ms;
+        if self.flow.batch.unfinished || self.halt.is_some() {
+            return Some(wall_ms);
+        }
+        self.timeline.idleness.as_ref().filter(|_| !self.is_draining)?.wake_at(wall_ms)
+    }
+
+    pub fn clocks(&self) -> Vec<ClockStatus> {
+        self.timeline.clocks(&self.plan, self.sub, self.partition, &self.flow.state)
+    }
+
+    pub fn pace(&self) -> Option<Pace> {
+        self.timeline.pace(&self.flow.state)
+    }
+
+    /// Sends a record on as if the node had given it, if the node's last step is in this task.
+    pub(crate) fn inject(&mut self, node: usize, port: Port, record: &Record) -> Result<(), Halt> {
+        // The first step that has the output, so that a store of the node's rows after it sees the record too.
+        let steps = self.plan.subs[self.sub].steps.iter().enumerate().filter(|(_, step)| step.node == node);
+        let mut outlets = steps.filter_map(|(index, step)| {
+            let output = step.outputs.iter().position(|output| output.port == port)?;
+            assemble::gives_results(&self.plan.subs[self.sub], index, output).then_some((index, output))
+        });
+        let Some((step, output)) = outlets.next() else { return Ok(()) };
+        let outcome =
+            attempt(&mut self.flow, Evidence::default(), |flow| flow.enter(step).1.forward_to(output, record));
+        outcome.map_err(|fault| Halt::new(fault, &self.plan.topology, None))
+    }
+
+    fn process(&mut self, feed: &mut impl Feed, wall_ms: i64, max_records: usize) -> Result<Progress, Halt> {
+        self.flow.batch.wall_ms = wall_ms;
+        if let Some(idleness) = self.timeline.idleness.as_mut().filter(|_| !self.is_draining) {
+            self.flow.batch.unfinished |=
+                idleness.check(&self.plan, &mut self.timeline.lanes, &mut self.flow.state, feed, wall_ms);
+        }
+        self.merge.forget_heads();
+        for records in 0..max_records {
+            if self.flow.batch.unfinished {
+                self.pass(Pass::Advance)?;
+                if self.flow.batch.unfinished {
+                    return Ok(Progress { records: records + 1, drained: false });
+                }
+            }
+            let index = match self.next_input(feed) {
+                Next::Input(index) => index,
+                Next::Drained => return Ok(Progress { records, drained: true }),
+                Next::Lagging => return Ok(Progress { records, drained: false }),
+            };
+            let raw = match feed.peek(index) {
+                Head::Record(raw) => raw,
+                Head::CaughtUp { next_offset } => {
+                    self.positions[index].catch_up(next_offset);
+                    return Ok(Progress { records, drained: true });
+                }
+                Head::Lagging => return Ok(Progress { records, drained: false }),
+            };
+            let (flow, timeline, position) = (&mut self.flow, &mut self.timeline, &mut self.positions[index]);
+            match self.inputs[index].take(&raw, position, flow, timeline) {
+                Ok(()) if position.offset > raw.offset => feed.advance(index),
+                Ok(()) => {}
+                Err(fault) => return Err(Halt::new(fault, &self.plan.topology, Some((index, raw.offset)))),
+            }
+        }
+        Ok(Progress { records: max_records, drained: false })
+    }
+
+    fn pass(&mut self, pass: Pass) -> Result<(), Halt> {
+        let savepoint = self.flow.checkpoint();
+        self.flow.batch.unfinished = false;
+        self.timeline.pass(pass, &mut self.flow, &self.positions).map_err(|fault| {
+            self.flow.roll_back(savepoint);
+            self.flow.batch.unfinished = true;
+            Halt::new(fault, &self.plan.topology, None)
+        })
+    }
+}
+
+/// Does one record's work, or none of it. A bad record then goes to `onError`.
+#[inline]
+fn attempt(flow: &mut Flow, evidence: Evidence, work: impl FnOnce(&mut Flow) -> Outcome) -> Outcome {
+    let savepoint = flow.checkpoint();
+    work(flow).or_else(|fault| {
+        flow.roll_back(savepoint);
+        flow.batch.reject(fault, evidence)
+    })
+}
+
+impl Position {
+    fn catch_up(&mut self, next_offset: i64) {
+        if next_offset > self.offset {
+            *self = Self { offset: next_offset, skip: 0 };
+        }
+    }
+}
