@@ -18,3 +18,4 @@ pub const MAX_PATHS: u64 = 10_000;
 pub const MAX_DIAGNOSTICS: usize = 200;
 /// How deep the lists and objects of a file may nest.
 pub const MAX_NESTING: usize = 128;
+pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;

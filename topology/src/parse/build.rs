@@ -83,7 +83,7 @@ fn window(f: &Fields<'_>) -> Window {
                 Some("year") => CalendarUnit::Year,
                 _ => CalendarUnit::Day,
             },
-            zone: f.text("zone").and_then(|zone| TimeZone::get(zone).ok()).unwrap_or(TimeZone::UTC),
+            zone: f.text("zone").and_then(|zone| millrace_expr::time::zone(zone).ok()).unwrap_or(TimeZone::UTC),
         },
         _ => WindowKind::Tumbling { size: length("size") },
     };

@@ -18,14 +18,9 @@ use crate::limits::MAX_NODES;
 use crate::spec::{COMMON_FIELDS, DOCUMENT, Operator};
 use crate::{DeclaredOutput, Diagnostic, NamedFunction, Node, OutputName, Topology};
 
-/// As much of a topology as could be read.
-pub(crate) struct Parsed {
-    pub topology: Topology,
-    /// The ids of nodes with no known operator, which are left out. Reading from one is no further mistake.
-    pub unreadable: HashSet<String>,
-}
-
-pub(crate) fn parse(json: &Json, problems: &mut Problems) -> Parsed {
+/// As much of a topology as can be read, and the ids of the nodes that are left out because their operator is unknown.
+/// Reading from one of those is no further mistake.
+pub(crate) fn parse(json: &Json, problems: &mut Problems) -> (Topology, HashSet<String>) {
     check::Checker { problems }.object(json, DOCUMENT, "a topology", "");
     let document = Fields::new(json, DOCUMENT);
     let mut topology = Topology {
@@ -35,7 +30,6 @@ pub(crate) fn parse(json: &Json, problems: &mut Problems) -> Parsed {
         functions: document.children("functions").into_iter().map(|(name, f)| function(name, &f)).collect(),
         nodes: Vec::new(),
     };
-    rules::functions(&topology.functions, problems);
 
     let (mut ids, mut unreadable) = (HashSet::new(), HashSet::new());
     let nodes = json["nodes"].as_array().filter(|nodes| nodes.len() <= MAX_NODES);
@@ -53,7 +47,7 @@ pub(crate) fn parse(json: &Json, problems: &mut Problems) -> Parsed {
             unreadable.insert(id.to_owned());
         }
     }
-    Parsed { topology, unreadable }
+    (topology, unreadable)
 }
 
 fn function(name: String, f: &Fields<'_>) -> NamedFunction {

@@ -4,26 +4,11 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-use super::{Fields, scalars};
+use super::Fields;
 use crate::diagnostic::{Problems, join_path};
 use crate::limits::MAX_OVERLAPPING_WINDOWS;
 use crate::names::{clipped, unknown};
-use crate::spec::Type;
 use crate::*;
-
-pub fn functions(functions: &[NamedFunction], problems: &mut Problems) {
-    for function in functions {
-        let at = join_path("/functions", &function.name);
-        if let Err(wrong) = scalars::check(Type::Identifier, &Json::from(function.name.as_str())) {
-            problems.push(Diagnostic::error(wrong.code, &at, format!("a function's name {}", wrong.message)));
-        }
-        let mut seen = HashSet::new();
-        for (index, param) in function.params.iter().enumerate().filter(|(_, param)| !seen.insert(*param)) {
-            let message = format!("two parameters are named `{}`; give each its own name", clipped(param));
-            problems.push(Diagnostic::error("duplicate-id", format!("{at}/params/{index}"), message));
-        }
-    }
-}
 
 pub fn node(node: &Node, fields: &Fields<'_>, problems: &mut Problems) {
     let mut rules = Rules { node, fields, problems };

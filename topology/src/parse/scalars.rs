@@ -1,7 +1,7 @@
 //! The values that hold no other: durations, names, choices and numbers.
 
-use jiff::tz::{self, TimeZone};
-use millrace_expr::closest;
+use jiff::tz;
+use millrace_expr::{closest, time};
 use serde_json::Value as Json;
 
 use crate::limits::{MAX_DURATION_MS, MAX_ID_CHARS, MAX_NAME_CHARS};
@@ -98,7 +98,7 @@ fn expression(json: &Json) -> Result<(), Wrong> {
 
 fn zone(json: &Json) -> Result<(), Wrong> {
     let name = json.as_str().unwrap_or_default();
-    if TimeZone::get(name).is_ok() {
+    if time::zone(name).is_ok() {
         return Ok(());
     }
     let zones: Vec<_> = tz::db().available().collect();
@@ -110,7 +110,7 @@ fn zone(json: &Json) -> Result<(), Wrong> {
 fn word_or(json: &Json, words: &[&str], otherwise: &str) -> Wrong {
     let near = json.as_str().and_then(|text| closest(text, words.iter().copied()));
     let words = crate::names::quoted(words.iter().copied());
-    invalid(format!("must be {words} or {otherwise}, not {}", describe(json)), near)
+    invalid(format!("must be {words}, or {otherwise}, not {}", describe(json)), near)
 }
 
 fn is_name(text: Option<&str>, max_chars: usize, signs: &str) -> bool {
@@ -126,16 +126,10 @@ pub fn is_topic_name(name: &str) -> bool {
 
 /// Milliseconds, or text such as `10s` or `PT5M`. The error goes on from the field's name.
 pub fn duration(json: &Json) -> Result<Millis, String> {
-    let millis = match json {
-        Json::String(text) => text
-            .parse::<jiff::Span>()
-            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
-            .map(|length| length.as_millis() as i64)
-            .map_err(|why| format!("is not a duration: {why}"))?,
-        _ => json.as_i64().ok_or_else(|| {
-            format!("must be a duration, as whole milliseconds or text such as \"10s\", not {}", describe(json))
-        })?,
-    };
+    let millis = json.as_str().map_or(json.as_i64(), |text| time::parse_duration(text).ok()).ok_or_else(|| {
+        let forms = r#"whole milliseconds, or text such as "500ms", "10s", "5m", "1h", "7d" or "PT5M""#;
+        format!("must be a duration ({forms}), not {}", describe(json))
+    })?;
     match millis {
         ..0 => Err(format!("must not be negative, but is {}", describe(json))),
         0..=MAX_DURATION_MS => Ok(millis),
@@ -147,10 +141,7 @@ pub fn start_from(json: &Json) -> Option<StartFrom> {
     match json.as_str() {
         Some("earliest") => Some(StartFrom::Earliest),
         Some("latest") => Some(StartFrom::Latest),
-        text => duration(json)
-            .ok()
-            .map(StartFrom::Ago)
-            .or_else(|| text?.parse::<jiff::Timestamp>().ok().map(|instant| StartFrom::At(instant.as_millisecond()))),
+        text => duration(json).map(StartFrom::Ago).ok().or_else(|| time::parse_instant(text?).map(StartFrom::At).ok()),
     }
 }
 

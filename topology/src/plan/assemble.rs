@@ -77,14 +77,14 @@ fn carry_time(topology: &Topology, draft: &mut Draft) {
             Action::TableJoin { .. } => timely[index] = true,
             Action::Read { repartition } if timely[index] && !foreign_key(repartition) => {
                 draft.repartitions[repartition].marks = true;
-                draft.keep(index, format!("{}.marks", draft.repartitions[repartition].name), StoreKind::Marks);
+                draft.keep(index, format!("{}.marks", draft.repartitions[repartition].name), StoreKind::Marks, None);
             }
             Action::Write { repartition } => {
                 timely[index] = draft.repartitions[repartition].marks;
                 feeds_clock[index] = timely[index];
             }
             Action::Source { .. } if feeds_clock[index] => {
-                draft.keep(index, format!("{}.clock", topology.nodes[step.node].id), StoreKind::Clock);
+                draft.keep(index, format!("{}.clock", topology.nodes[step.node].id), StoreKind::Clock, None);
             }
             _ => {}
         }

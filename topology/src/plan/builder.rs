@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use millrace_codec::Format;
 
 use super::needs::is_repeatable;
-use super::placement::{Layout, Placement};
+use super::placement::Placement;
 use super::types::*;
 use crate::*;
 
@@ -43,14 +43,16 @@ pub struct Builder<'a> {
     tails: HashMap<OutputId, Tail>,
     /// For a step whose rows are kept by an [`Action::Materialize`] after it, that step.
     materialized: HashMap<usize, usize>,
+    /// Where the records that each step takes lie.
+    pub spreads: HashMap<usize, (Layout, u32)>,
     /// The node whose steps are being added.
     pub node: usize,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(topology: &'a Topology, graph: &'a Graph, sources: &'a Sources) -> Self {
-        let (draft, tails, materialized) = Default::default();
-        Self { topology, graph, sources, draft, tails, materialized, node: 0 }
+        let (draft, tails, materialized, spreads) = Default::default();
+        Self { topology, graph, sources, draft, tails, materialized, spreads, node: 0 }
     }
 
     pub fn build(mut self) -> Draft {
@@ -148,6 +150,7 @@ impl<'a> Builder<'a> {
             let output = self.draft.steps[*from].outputs.iter_mut().find(|output| output.port == input.port);
             output.expect("a tail names an output").targets.push(Target { step, side });
         }
+        self.spreads.insert(step, (inputs[0].placement.layout.clone(), inputs[0].placement.partitions));
         Tail { step, port: Port::Main, ..inputs[0].clone() }
     }
 
@@ -162,7 +165,7 @@ impl<'a> Builder<'a> {
 
     /// Gives the tail's step a store, named by the node's id and `suffix`.
     pub fn keep(&mut self, tail: Tail, suffix: &str, kind: StoreKind, clocked: bool) -> Tail {
-        self.draft.keep(tail.step, format!("{}{suffix}", self.id()), kind);
+        self.draft.keep(tail.step, format!("{}{suffix}", self.id()), kind, self.spreads.get(&tail.step).cloned());
         self.draft.steps[tail.step].clocked = clocked;
         tail
     }
@@ -186,7 +189,7 @@ impl<'a> Builder<'a> {
             Action::Read { repartition } => &self.draft.repartitions[repartition].name,
             _ => &self.topology.nodes[steps[step].node].id,
         };
-        self.draft.keep(keeper, format!("{owner}.rows"), rows_kind(history));
+        self.draft.keep(keeper, format!("{owner}.rows"), rows_kind(history), self.spreads.get(&step).cloned());
         self.materialized.insert(step, keeper);
         keeper
     }
@@ -312,9 +315,9 @@ impl<'a> Builder<'a> {
 }
 
 impl Draft {
-    pub fn keep(&mut self, step: usize, name: String, kind: StoreKind) {
+    pub fn keep(&mut self, step: usize, name: String, kind: StoreKind, spread: Option<(Layout, u32)>) {
         self.steps[step].store = Some(step);
-        self.stores.insert(step, Store { name, node: self.steps[step].node, kind });
+        self.stores.insert(step, Store { name, node: self.steps[step].node, kind, spread });
     }
 }
 

@@ -24,9 +24,9 @@ impl Needs {
     /// What expressions read of a record whose value they see as `value`.
     fn of<'a>(expressions: impl IntoIterator<Item = &'a Expression>, value: Var) -> Needs {
         expressions.into_iter().fold(Needs::NOTHING, |all, expression| {
-            let reads = |var: Var| if expression.text.contains(var.name()) { Reads::All } else { Reads::Nothing };
-            let headers = expression.text.contains(Var::Headers.name());
-            all.union(&Needs { key: reads(Var::Key), value: reads(value), headers, old_value: false })
+            let tree = millrace_expr::parse(&expression.text);
+            let (key, headers) = (tree.reads(Var::Key), tree.uses(Var::Headers));
+            all.union(&Needs { key, value: tree.reads(value), headers, old_value: false })
         })
     }
 }
@@ -42,8 +42,9 @@ pub fn is_repeatable(op: &Op, topology: &Topology) -> bool {
     let random = |text: &str| text.contains("random");
     !topology.functions.iter().any(|function| random(&function.body))
         && op.expressions().iter().all(|expression| {
-            let uses = |var: Var| expression.text.contains(var.name());
-            !random(&expression.text) && !uses(Var::Timestamp) && !uses(Var::Headers)
+            let tree = millrace_expr::parse(&expression.text);
+            let metadata = [Var::Timestamp, Var::Headers, Var::Topic, Var::Partition, Var::Offset];
+            !random(&expression.text) && !metadata.into_iter().any(|var| tree.uses(var))
         })
 }
 

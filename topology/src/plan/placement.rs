@@ -14,17 +14,6 @@ pub struct Placement {
     lying: Vec<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Layout {
-    /// Equal keys may be in different partitions.
-    Scattered,
-    /// Equal keys are together, by a partitioner that is not Java's.
-    Foreign,
-    /// Placed by bytes in this format, which the author vouches for but which we could not write again.
-    Trusted(&'static str),
-    Hashed(Hashing),
-}
-
 impl Placement {
     pub fn new(layout: Layout, partitions: u32) -> Self {
         Self { layout, partitions, lying: Vec::new() }
@@ -99,6 +88,7 @@ impl Builder<'_> {
         });
         self.step(Action::Write { repartition }, std::slice::from_ref(&records));
         let step = self.detached(Action::Read { repartition }, vec![records.kind]);
+        self.spreads.insert(step, (to.layout.clone(), to.partitions));
         let origin = Origin::Repartition(repartition);
         self.draft.inputs.push(Input { origin, partitions: to.partitions, steps: vec![step] });
         Tail { step, port: Port::Main, placement: to, ..records }

@@ -173,6 +173,8 @@ pub struct Store {
     pub name: String,
     pub node: usize,
     pub kind: StoreKind,
+    /// How its keys are spread, and over how many of the tasks. `None` if it holds no keys.
+    pub spread: Option<(Layout, u32)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -214,6 +216,18 @@ pub enum PartitionBy {
     Key,
     /// The value of the `by` of the node, a `deduplicate`.
     DeduplicateBy,
+}
+
+/// How keys are spread over partitions.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Layout {
+    /// Equal keys may be in different partitions.
+    Scattered,
+    /// Equal keys are together, by a partitioner that is not Java's.
+    Foreign,
+    /// Placed by bytes in this format, which the author vouches for but which we could not write again.
+    Trusted(&'static str),
+    Hashed(Hashing),
 }
 
 /// Which bytes of a key go to murmur2. A windowed key is hashed by its inner key.

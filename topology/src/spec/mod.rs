@@ -2,12 +2,14 @@
 
 mod operators;
 mod parts;
+mod reference;
 mod schema;
 
 use millrace_codec::{Direction, Side};
 
 pub use operators::OPERATORS;
 pub(crate) use parts::{COMMON_FIELDS, DOCUMENT};
+pub use reference::reference;
 pub use schema::json_schema;
 
 use crate::parse::Fields;

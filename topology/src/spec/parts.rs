@@ -5,7 +5,7 @@ use crate::{Gives, Sees};
 
 pub const DOCUMENT: &[Field] = &[
     optional("$schema", Type::Text, "Where a text editor finds this JSON Schema"),
-    required("name", Type::TopologyName, "Names the topology in the API, in metrics and in internal topics"),
+    required("name", Type::TopologyName, "What the topology is called in the API, in metrics and in internal topics"),
     optional("description", Type::Text, "A note for people"),
     optional("config", Type::Object(CONFIG), "Guarantees, errors and time"),
     optional("functions", Type::Map(&Type::Object(FUNCTION)), "Named expressions, called as `#name(…)`"),
@@ -13,7 +13,7 @@ pub const DOCUMENT: &[Field] = &[
 ];
 
 pub const COMMON_FIELDS: &[Field] = &[
-    required("id", Type::Id, "Names the node's stores, internal topics and metrics"),
+    required("id", Type::Id, "The name of the node and of its stores, internal topics and metrics"),
     required("op", Type::Text, "The operator"),
     optional("description", Type::Text, "A note for people"),
     optional("output", Type::Object(OUTPUT), "Declares what the node gives; the editor restarts from it"),
@@ -25,13 +25,13 @@ const OUTPUT: &[Field] = &[
     optional("valueFormat", Type::DeclaredFormat, "The type or schema of its values"),
 ];
 
-const FUNCTION: &[Field] = &[
+pub const FUNCTION: &[Field] = &[
     optional("params", Type::List(&Type::Identifier), "The names that the body sees, as `#name`").or("[]"),
     required("body", Type::FunctionBody, "An expression over the parameters and other functions"),
     optional("description", Type::Text, "A note for people"),
 ];
 
-const CONFIG: &[Field] = &[
+pub const CONFIG: &[Field] = &[
     optional("guarantee", Type::Choice(&["exactlyOnce", "atLeastOnce"]), "Whether a crash may repeat output")
         .or(r#""exactlyOnce""#),
     optional("commitInterval", Type::Duration, "Left out, it commits once the input is drained, and at least each second"),

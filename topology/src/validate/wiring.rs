@@ -60,8 +60,11 @@ impl Wiring<'_> {
         let (node, count) = (self.node, self.node.from.len());
         let (name, inputs) = (node.operator.name, &node.operator.inputs);
         if count > 0 && !(inputs.min..=inputs.max).contains(&count) {
-            let wanted =
-                if inputs.max == 2 { "two inputs, as [left, right]" } else { "one input; `merge` joins streams" };
+            let wanted = if inputs.max == 2 {
+                "two inputs, as [left, right]"
+            } else {
+                "one input; `merge` makes one of several streams"
+            };
             self.error("wrong-input", "from", format!("`from` names {count}, but `{name}` takes {wanted}"));
             return false;
         }
@@ -214,7 +217,7 @@ impl Wiring<'_> {
             && !matches!(self.node.op, Op::To(_) | Op::Peek { .. })
         {
             let message =
-                format!("nothing reads `{}`, so its records go nowhere; add a `to`, or remove it", self.node.id);
+                format!("nothing reads `{}`, so its records go nowhere; connect it, or remove it", self.node.id);
             self.warn("leads-nowhere", "", message);
         }
     }

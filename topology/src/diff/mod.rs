@@ -1,0 +1,202 @@
+//! What an edit of a running topology keeps, and which state it would lose or misread.
+
+mod version;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+use version::Version;
+
+use crate::*;
+
+/// Nodes are named by id, in document order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Difference {
+    pub kept: Vec<String>,
+    pub added: Vec<String>,
+    pub dropped: Vec<String>,
+    /// The edit may go ahead only if its author accepts all of these.
+    pub resets: Vec<Reset>,
+    /// The new plan can read what the old one wrote to its repartition topics, so they need not be empty first.
+    pub repartitions_keep_meaning: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Reset {
+    pub node: String,
+    pub reason: String,
+}
+
+pub fn diff(old: &Plan, new: &Plan) -> Difference {
+    let (old, new) = (Version::new(old), Version::new(new));
+    let mut reasons = BTreeMap::new();
+    let mut difference = Difference::default();
+    for (index, node) in new.nodes().iter().enumerate() {
+        let before = old.index(&node.id);
+        if before.is_some() { &mut difference.kept } else { &mut difference.added }.push(node.id.clone());
+        let reason = before.and_then(|before| changed_state(&old, before, &new, index));
+        reasons.extend(reason.or_else(|| changed_rows(&old, &new, index)).map(|reason| (index, reason)));
+    }
+    follow_tables(&old, &new, &mut reasons);
+    for (index, node) in old.nodes().iter().enumerate().filter(|(_, node)| new.index(&node.id).is_none()) {
+        difference.dropped.push(node.id.clone());
+        if !old.stores(index).is_empty() {
+            let reason = "it is dropped or renamed, and its state goes with its id".into();
+            difference.resets.push(Reset { node: node.id.clone(), reason });
+        }
+    }
+    let resets = reasons.into_iter().map(|(index, reason)| Reset { node: new.nodes()[index].id.clone(), reason });
+    difference.resets.extend(resets);
+    difference.repartitions_keep_meaning = old.plan.repartitions.iter().all(|before| {
+        let meaning = |of: &Repartition| (of.partitions, of.by, of.hashing.clone(), of.edge.clone(), of.marks);
+        let after = new.plan.repartitions.iter().find(|after| after.name == before.name);
+        after.is_some_and(|after| meaning(before) == meaning(after) && old.same_keys(before.node, &new, after.node))
+    });
+    difference
+}
+
+/// Why the stores of a node that keeps its id cannot be kept.
+fn changed_state(old: &Version<'_>, before: usize, new: &Version<'_>, after: usize) -> Option<String> {
+    let (was, is) = (&old.nodes()[before], &new.nodes()[after]);
+    let (old_stores, new_stores) = (old.stores(before), new.stores(after));
+    // A copy of a table's rows that nothing looks up any more is no loss.
+    let is_own = |store: &Store| !store.name.ends_with(".rows");
+    let mut changed = None;
+    for (store, tasks) in &old_stores {
+        let Some((now, tasks_now)) = new_stores.iter().find(|(other, _)| other.name == store.name) else {
+            changed = changed.or(is_own(store).then(|| "it no longer keeps the same kind of state".into()));
+            continue;
+        };
+        let count = |store: &Store| store.spread.as_ref().map_or(0, |(_, partitions)| *partitions);
+        let (from, to) = if count(store) == count(now) { (*tasks, *tasks_now) } else { (count(store), count(now)) };
+        let reason = if store.kind != now.kind || is_own(store) && was.operator != is.operator {
+            "it no longer keeps the same kind of state".into()
+        } else if !old.same_keys(before, new, after) {
+            "its key changes".into()
+        } else if from != to {
+            format!("its state would be spread over {to} partitions instead of {from}")
+        } else if store.spread != now.spread {
+            "its keys would lie in other partitions".into()
+        } else {
+            continue;
+        };
+        return Some(reason);
+    }
+    let has_state = !old_stores.is_empty() || matches!(was.op, Op::GlobalTable(_));
+    changed.or_else(|| {
+        let setting = changed_setting(old, &was.op, new, &is.op).filter(|_| has_state);
+        let buffered = old.buffered(before).zip(new.buffered(after)).any(|(held, read)| held.union(read) != *held);
+        let unbuffered =
+            buffered.then(|| "it reads fields that the records waiting in its store were kept without".into());
+        setting.map(|field| format!("its `{field}` changes, and its state was kept under the old one")).or(unbuffered)
+    })
+}
+
+/// The first field that shapes the node's state and differs.
+fn changed_setting(old: &Version<'_>, was: &Op, new: &Version<'_>, is: &Op) -> Option<&'static str> {
+    let differ = |a: &Option<Expression>, b: &Option<Expression>| {
+        a.as_ref().map(|a| old.meaning(a)) != b.as_ref().map(|b| new.meaning(b))
+    };
+    let settings = match (was, is) {
+        (Op::Table { source: a, history, ttl }, Op::Table { source: b, history: new_history, ttl: new_ttl }) => vec![
+            ("topic", a.topics != b.topics),
+            ("valueFormat", a.value_format.name() != b.value_format.name()),
+            ("history", history != new_history),
+            ("ttl", ttl != new_ttl),
+        ],
+        (Op::GlobalTable(a), Op::GlobalTable(b)) => vec![
+            ("topic", a.topics != b.topics),
+            ("keyFormat", a.key_format.name() != b.key_format.name()),
+            ("valueFormat", a.value_format.name() != b.value_format.name()),
+        ],
+        (Op::ToTable { ttl: a }, Op::ToTable { ttl: b }) => vec![("ttl", a != b)],
+        (Op::Aggregate(a), Op::Aggregate(b)) => vec![
+            ("window", a.window != b.window),
+            ("ttl", a.ttl != b.ttl),
+            ("emit", (a.emit == Emit::Final) != (b.emit == Emit::Final)),
+            ("fields", accumulators(&a.fold) != accumulators(&b.fold)),
+        ],
+        (Op::Suppress(a), Op::Suppress(b)) => vec![("until", a != b)],
+        (Op::Join(a), Op::Join(b)) => vec![
+            ("window", a.window != b.window),
+            ("type", a.join_type != b.join_type && a.grace.is_none()),
+            ("foreignKey", differ(&a.foreign_key, &b.foreign_key)),
+        ],
+        (Op::Deduplicate { within, by: a }, Op::Deduplicate { within: new_within, by: b }) => {
+            vec![("by", differ(a, b)), ("within", within != new_within)]
+        }
+        (Op::Process { grace: a, on_timer: timer, .. }, Op::Process { grace: b, on_timer: new_timer, .. }) => {
+            vec![("grace", a.is_some() && b.is_none()), ("onTimer", timer.is_some() && new_timer.is_none())]
+        }
+        _ => Vec::new(),
+    };
+    settings.into_iter().find_map(|(field, changed)| changed.then_some(field))
+}
+
+/// What a declared aggregate stores for each field, whichever expressions feed it.
+fn accumulators(fold: &Fold) -> Vec<(&str, AggregateFunction)> {
+    let Fold::Fields(fields) = fold else { return Vec::new() };
+    let stored = |function: &AggregateFunction| match *function {
+        AggregateFunction::TopK { k, ties, .. } => AggregateFunction::TopK { k, by: None, ties },
+        _ => function.clone(),
+    };
+    fields.iter().map(|field| (field.name.as_str(), stored(&field.function))).collect()
+}
+
+/// Why what a node has made of a table's rows so far no longer follows from them.
+fn changed_rows(old: &Version<'_>, new: &Version<'_>, after: usize) -> Option<String> {
+    let node = &new.nodes()[after];
+    let before = old.index(&node.id)?;
+    let builds_on_rows = new.needs_every_row(after) && !old.stores(before).is_empty();
+    if builds_on_rows && old.row_history(before, true) != new.row_history(after, true) {
+        return Some("the rows that it was built from change, so later updates would not undo earlier ones".into());
+    }
+    let emitted = "rows that it has already passed on would never be deleted, nor those that it held back sent";
+    match &node.op {
+        Op::Filter { .. } if new.takes_table(after) && old.describe(before) != new.describe(after) => {
+            Some(format!("it filters a table and its condition changes: {emitted}"))
+        }
+        // A filter that is put in or taken out is charged to the node whose input that changes.
+        Op::To(_) | Op::ToStream | Op::Suppress(_)
+            if old.row_history(before, false) != new.row_history(after, false) =>
+        {
+            Some(format!("a filter is added to the table that it reads, or removed: {emitted}"))
+                .filter(|_| old.takes_table(before) && new.takes_table(after))
+        }
+        _ => None,
+    }
+}
+
+/// A store that is built from a table's changes is right only if it has seen all of them, so it starts afresh
+/// exactly when that table does.
+fn follow_tables(old: &Version<'_>, new: &Version<'_>, reasons: &mut BTreeMap<usize, String>) {
+    let had_state =
+        |index: usize| old.index(&new.nodes()[index].id).is_some_and(|before| !old.stores(before).is_empty());
+    let gains_store = |index: usize| {
+        let known = old.index(&new.nodes()[index].id).map(|before| old.stores(before)).unwrap_or_default();
+        new.stores(index).iter().any(|(store, _)| known.iter().all(|(other, _)| other.name != store.name))
+    };
+    let built = (0..new.nodes().len()).filter(|&index| new.needs_every_row(index));
+    let links: Vec<_> =
+        built.flat_map(|index| new.tables_behind(index).into_iter().map(move |table| (table, index))).collect();
+    let mut fresh: Vec<_> =
+        (0..new.nodes().len()).map(|index| gains_store(index) || reasons.contains_key(&index)).collect();
+    let mut settled = false;
+    while !std::mem::replace(&mut settled, true) {
+        for &(table, built) in &links {
+            let (table_id, built_id) = (&new.nodes()[table].id, &new.nodes()[built].id);
+            if fresh[built] && had_state(table) && !reasons.contains_key(&table) {
+                reasons.insert(
+                    table,
+                    format!("`{built_id}` starts empty, and needs every row of this table from the start"),
+                );
+                (fresh[table], settled) = (true, false);
+            } else if fresh[table] && had_state(built) && !reasons.contains_key(&built) {
+                reasons.insert(built, format!("it is built from the rows of `{table_id}`, which starts afresh"));
+                (fresh[built], settled) = (true, false);
+            }
+        }
+    }
+}
