@@ -1,8 +1,8 @@
 //! Debezium's change events, read as the rows that they leave behind.
 
-use millrace_expr::{Map, NULL, Value};
+use millrace_expr::{Field, Map, NULL, Shape, Value};
 
-use crate::{CodecError, coerce};
+use crate::{CodecError, Description, Side, coerce};
 
 /// What Debezium puts in a column that did not change and that the database's log leaves out.
 const UNAVAILABLE: &str = "__debezium_unavailable_value";
@@ -46,6 +46,37 @@ fn with_decimals(row: &Value) -> Value {
         }
         _ => row.clone(),
     }
+}
+
+/// What is read of keys or events that are described so.
+pub(crate) fn describe(whole: Description, side: Side) -> Option<Description> {
+    let (shape, sample) = match side {
+        Side::Key => (whole.shape, key(whole.sample)),
+        Side::Value => (whole.shape.as_map()?.get("after"), with_decimals(whole.sample.as_map()?.get("after")?)),
+    };
+    let column = |shape: &Shape| match shape.as_map() {
+        Some(parts)
+            if parts.fields.len() == 2 && parts.get("value") == Shape::Bytes && parts.get("scale") == Shape::Int =>
+        {
+            if shape.is_optional() {
+                Shape::Decimal.optional()
+            } else {
+                Shape::Decimal
+            }
+        }
+        _ => shape.clone(),
+    };
+    let row = shape.as_map()?;
+    let shape = match (side, &row.fields.values().collect::<Vec<_>>()[..]) {
+        (Side::Key, [only]) => column(&only.shape),
+        _ => Shape::map(
+            row.fields
+                .iter()
+                .map(|(name, field)| (name.clone(), Field { shape: column(&field.shape), ..field.clone() })),
+            row.rest.clone(),
+        ),
+    };
+    Some(Description { shape, sample })
 }
 
 fn is_unavailable(column: &Value) -> bool {

@@ -1,26 +1,31 @@
 //! Bytes to values and back, and the Schema Registry client.
 
+mod avro;
 mod codecs;
-#[allow(dead_code)]
 mod coerce;
 mod connect;
 mod debezium;
 mod decoder;
 mod encoder;
 mod error;
+mod fields;
 mod format;
-#[allow(dead_code)]
 mod framing;
 pub mod internal;
+mod json_schema;
+mod outline;
 pub mod partition;
 pub mod plain;
 mod plain_json;
 mod primitive;
+mod propose;
+mod protobuf;
 mod registered;
 mod registry;
+pub mod schema;
 mod varint;
 
-pub use codecs::Codecs;
+pub use codecs::{Codecs, Description};
 pub use debezium::fill_unavailable;
 pub use decoder::Decoder;
 pub use encoder::{Encoded, Encoder};
@@ -31,4 +36,5 @@ pub use format::{
 };
 pub use framing::{Headers, NoHeaders};
 pub use plain_json::other_format_hint;
+pub use propose::propose_schema;
 pub use registry::RegistrySettings;

@@ -10,8 +10,13 @@ pub(crate) fn write(mut number: u64, out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
+pub(crate) fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
+#[inline(always)]
 pub(crate) fn write_signed(number: i64, out: &mut Vec<u8>) {
-    write(((number << 1) ^ (number >> 63)) as u64, out);
+    write(zigzag(number), out);
 }
 
 /// Bytes after their length.

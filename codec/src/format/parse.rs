@@ -194,7 +194,7 @@ impl<'a> Options<'a> {
             self.refuse(Some("inner"), "the key inside a window cannot be `debezium`".to_owned());
         }
         let size_ms = self.get("size", "a positive duration, such as 60000 or \"1m\"", |json| {
-            let text = || json.as_str()?.parse::<jiff::SignedDuration>().ok()?.as_millis().try_into().ok();
+            let text = || millrace_expr::time::parse_duration(json.as_str()?).ok();
             json.as_i64().or_else(text).filter(|ms| *ms > 0)
         });
         let session = self.get("session", "true or false", Json::as_bool).unwrap_or(false);
