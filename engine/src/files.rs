@@ -85,13 +85,15 @@ pub(crate) fn check_record_fields(record: &Value) -> Result<(), String> {
     check_fields(record, &RECORD_FIELDS)
 }
 
-fn source_of<'a>(topology: &'a Topology, topic: &str) -> Option<&'a Source> {
-    topology.sources().map(|(_, source)| source).find(|source| source.topics.matches(topic))
+/// The first source that reads a topic.
+pub fn source_of<'a>(topology: &'a Topology, topic: &str) -> Result<&'a Source, String> {
+    let source = topology.sources().map(|(_, source)| source).find(|source| source.topics.matches(topic));
+    source.ok_or_else(|| unread_topic(topology, topic))
 }
 
 /// The record in the formats of the first source that reads its topic.
 pub fn to_message(topology: &Topology, record: &FileRecord, previous_timestamp: i64) -> Result<Message, String> {
-    let source = source_of(topology, &record.topic).ok_or_else(|| unread_topic(topology, &record.topic))?;
+    let source = source_of(topology, &record.topic)?;
     let bytes = |side: &str, format: &Format, value| {
         plain::to_bytes(format, value)
             .map_err(|error| format!("the {side} does not fit its source's format, {}: {error}", format.name()))
@@ -124,7 +126,7 @@ impl FileRecord {
             },
             None => {
                 let origin = millrace_codec::Headers::last(&message.headers, "__streams.errors.topic");
-                let source = origin.and_then(|topic| source_of(&plan.topology, str::from_utf8(topic).ok()?));
+                let source = origin.and_then(|topic| source_of(&plan.topology, str::from_utf8(topic).ok()?).ok());
                 source.map_or((new_key, &Format::JSON), |source| (&source.key_format, &source.value_format))
             }
         };

@@ -31,6 +31,7 @@ impl GlobalLoader {
     pub fn new(plan: &Arc<Plan>, global: usize, codecs: &Codecs, functions: &Functions) -> Result<Self, SetupError> {
         let (global, node) = (&plan.globals[global], &plan.topology.nodes[plan.globals[global].node]);
         let source = node.op.source().expect("a global table is a source");
+        let functions = &plan.topology.with_functions(functions).0;
         let timestamp = source.timestamp.as_ref().map(|timestamp| Formula::compile(&node.id, timestamp, functions));
         let wanted = Wanted { key: Reads::All, value: Reads::All, on_the_way: None, headers: true, key_bytes: false };
         Ok(Self {

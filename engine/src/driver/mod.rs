@@ -24,7 +24,6 @@ use crate::{
 
 pub struct DriverSetup {
     pub codecs: Codecs,
-    /// With the topology's named expressions.
     pub functions: Functions,
     /// The wall clock's start. Only [`Driver::wait`] moves it.
     pub wall_ms: i64,

@@ -22,7 +22,8 @@ impl Task {
         setup: TaskSetup,
         trace: Option<Trace>,
     ) -> Result<Self, SetupError> {
-        let planned = &plan.subs[sub];
+        let (planned, functions) = (&plan.subs[sub], plan.topology.with_functions(setup.functions).0);
+        let setup = TaskSetup { functions: &functions, ..setup };
         let mut state = State::new(setup.stores.clone(), setup.cache_bytes, setup.max_record_bytes)?;
         let mut batch = Batch::new(&plan.topology, setup.max_record_bytes, trace);
         let timeline = Timeline::new(plan, sub, partition, &mut state);

@@ -30,6 +30,7 @@ pub struct TaskSetup<'a> {
     /// The first offset that a source node reads of a topic, in this partition.
     pub starts: &'a dyn Fn(&str, &str) -> i64,
     pub codecs: &'a Codecs,
+    /// The task adds the topology's named expressions to these.
     pub functions: &'a Functions,
     pub cache_bytes: usize,
     /// The most that the key, value and headers of one Kafka record may take.
