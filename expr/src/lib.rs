@@ -3,6 +3,7 @@
 //! Text is parsed into a tree (`syntax`), whose names are resolved into nodes (`lower`). The checker (`check`) and the
 //! evaluator (`eval`) both work on those nodes, and both take every method and function from one table (`builtins`).
 
+mod assist;
 mod builtins;
 mod check;
 mod diagnostic;
@@ -25,6 +26,8 @@ mod value;
 pub use bigdecimal::BigDecimal;
 pub use smol_str::SmolStr;
 
+pub use assist::{Compared, Completion, Hover, SemanticToken, Tracer, compared, complete, hover, tokens};
+pub use builtins::reference_page;
 pub use check::{Checked, check};
 pub use diagnostic::{Diagnostic, Fix, Position, Severity, Span, byte_offset, closest};
 pub use error::{EvalError, quote};

@@ -14,6 +14,7 @@ mod map;
 mod math;
 mod number;
 mod object;
+mod reference;
 mod scalar;
 mod signature;
 mod string;
@@ -27,6 +28,7 @@ use std::sync::LazyLock;
 pub(crate) use call::{Call, Prepared};
 pub(crate) use entry::{Builtin, Known, Owner, Section};
 pub(crate) use map::{entry_shape, lacks, member, of_shape};
+pub use reference::reference_page;
 pub(crate) use signature::Role;
 pub(crate) use types::Type;
 

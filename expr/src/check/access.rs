@@ -190,9 +190,11 @@ impl Checker<'_> {
     }
 }
 
-/// The method that a target of one kind has. A window's are for maps that may be windows.
+/// The method that a target of one kind has.
 fn applicable(overloads: &Overloads, target: &Shape) -> Option<&'static Builtin> {
-    let may_be_window =
-        || target.as_map().is_some_and(|map| ["start", "end"].iter().any(|bound| map.get(bound).may_be(Kind::Int)));
-    overloads.on(target.kind()?).filter(|builtin| builtin.owner != Owner::Window || may_be_window())
+    overloads.on(target.kind()?).filter(|builtin| builtin.owner != Owner::Window || may_be_window(target))
+}
+
+pub(crate) fn may_be_window(shape: &Shape) -> bool {
+    shape.as_map().is_some_and(|map| ["start", "end"].iter().any(|bound| map.get(bound).may_be(Kind::Int)))
 }

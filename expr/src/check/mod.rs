@@ -14,9 +14,10 @@ use crate::error::quote_part;
 use crate::functions::Functions;
 use crate::lower::lower;
 use crate::program::{Node, Op, optimize};
-use crate::scope::{Scope, Shapes};
+use crate::scope::{Scope, Shapes, Var};
 use crate::shape::{Field, Knowledge, Rest, Shape};
 use crate::syntax::Tree;
+pub(crate) use access::may_be_window;
 use guard::Reach;
 
 /// A shape with more parts than this is forgotten, since nesting one in itself doubles it each time.
@@ -45,8 +46,12 @@ pub(crate) struct Part {
 pub(crate) enum Meaning {
     #[default]
     Plain,
+    Var(Var),
     Field(Field),
+    UnknownField,
     Builtin(&'static Builtin),
+    /// A named expression or a custom function.
+    Function(SmolStr),
 }
 
 impl Checked {
@@ -126,7 +131,14 @@ impl Checker<'_> {
         if shape.is_optional() && self.is_present(node) {
             shape = shape.without_null();
         }
-        let meaning = std::mem::take(&mut self.meaning);
+        let meaning = match (&node.op, std::mem::take(&mut self.meaning)) {
+            (Op::Var(var), _) => Meaning::Var(*var),
+            (Op::Try, _) => Meaning::Function("try".into()),
+            (Op::Named(routine), _) => Meaning::Function(routine.name.clone()),
+            (Op::Custom(function), _) => Meaning::Function(function.signature().name.as_str().into()),
+            (Op::Field(..), Meaning::Plain) => Meaning::UnknownField,
+            (_, found) => found,
+        };
         self.found.parts.push(Part { span: node.span, shape: shape.clone(), meaning });
         shape
     }

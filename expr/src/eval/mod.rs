@@ -6,8 +6,6 @@ mod construct;
 mod iterate;
 mod logic;
 
-use std::cell::RefCell;
-
 pub(crate) use access::{cannot_index, dereferenced_null, missing_field, missing_method};
 pub(crate) use iterate::{ambiguous_root, cannot_iterate};
 
@@ -20,6 +18,8 @@ use crate::scope::Bindings;
 use crate::syntax::{Arithmetic, Unary};
 use crate::value::{NULL, Value};
 
+type Observer<'a> = &'a dyn Fn(Span, &Value);
+
 /// What an evaluation sees at one point.
 #[derive(Clone, Copy)]
 pub(crate) struct Frame<'a> {
@@ -27,13 +27,17 @@ pub(crate) struct Frame<'a> {
     this: &'a Value,
     params: &'a [&'a Value],
     budget: &'a Budget,
-    pub trace: Option<&'a RefCell<dyn FnMut(Span, &Value)>>,
+    trace: Option<Observer<'a>>,
 }
 
 impl<'a> Frame<'a> {
     #[inline]
     pub fn new(bindings: &'a Bindings<'a>, budget: &'a Budget) -> Frame<'a> {
         Frame { bindings, this: &NULL, params: &[], budget, trace: None }
+    }
+
+    pub fn traced(self, observe: Observer<'a>) -> Frame<'a> {
+        Frame { trace: Some(observe), ..self }
     }
 }
 
@@ -153,7 +157,7 @@ impl Node {
     fn traced(&self, frame: &Frame) -> Result {
         let value = self.args[0].eval(frame)?;
         if let Some(trace) = frame.trace {
-            trace.borrow_mut()(self.span, &value);
+            trace(self.span, &value);
         }
         Ok(value)
     }

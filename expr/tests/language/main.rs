@@ -1,3 +1,5 @@
 //! The expression language through its public API.
 
+mod assist;
 mod cases;
+mod fixtures;
