@@ -33,14 +33,17 @@ pub struct RawRecord<'a> {
     pub headers: &'a dyn RawHeaders,
 }
 
+/// Gets a header's name and value.
+pub type HeaderVisitor<'a> = dyn FnMut(&[u8], Option<&[u8]>) + 'a;
+
 /// A record's headers, read only when something needs them. `()` has none.
 pub trait RawHeaders {
-    /// Gives each name and value, in order.
-    fn for_each(&self, visit: &mut dyn FnMut(&[u8], Option<&[u8]>));
+    /// Visits them in order.
+    fn for_each(&self, visit: &mut HeaderVisitor);
 }
 
 impl RawHeaders for () {
-    fn for_each(&self, _visit: &mut dyn FnMut(&[u8], Option<&[u8]>)) {}
+    fn for_each(&self, _visit: &mut HeaderVisitor) {}
 }
 
 /// Where a task goes on in one input.

@@ -28,7 +28,7 @@ mod wire;
 
 pub use counts::{DropReason, NodeCounts};
 pub use driver::{Driver, DriverSetup, Message, Produced, Storage};
-pub use feed::{Feed, Head, Position, Progress, RawHeaders, RawRecord};
+pub use feed::{Feed, Head, HeaderVisitor, Position, Progress, RawHeaders, RawRecord};
 pub use global::GlobalLoader;
 pub use halt::{Halt, RecordFailure, SetupError};
 pub use headers::{HeaderIter, Headers};

@@ -13,9 +13,9 @@ use crate::{Destination, Placement};
 const FORMAT_VERSION: u8 = 1;
 const PACK_BYTES: usize = 64 << 10;
 const MAX_HEADER_BYTES: usize = 6;
-const TIME: u8 = 16;
-const UNSETTLED_MARK: u8 = 17;
-const SETTLED_MARK: u8 = 18;
+const TIME: u8 = 128;
+const UNSETTLED_MARK: u8 = 129;
+const SETTLED_MARK: u8 = 130;
 
 /// How far one writer has come. It follows all the records that it accounts for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

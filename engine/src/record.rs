@@ -19,6 +19,8 @@ pub(crate) struct Record<'a> {
     pub old_timestamp: i64,
     /// A version of a row that is older than the latest.
     pub outdated: bool,
+    /// The value is an encoded accumulator, which stands for all the records in it.
+    pub partial: bool,
     pub place: Option<&'a Place>,
 }
 
@@ -40,13 +42,25 @@ pub(crate) struct Held {
     pub old: Value,
     pub old_timestamp: i64,
     pub outdated: bool,
+    pub partial: bool,
 }
 
 impl<'a> Record<'a> {
     #[inline]
     pub fn new(key: &'a Value, value: &'a Value, timestamp: i64) -> Self {
         let (headers, old) = (Headers::NONE, &NULL);
-        Self { key, key_bytes: None, value, timestamp, headers, old, old_timestamp: 0, outdated: false, place: None }
+        Self {
+            key,
+            key_bytes: None,
+            value,
+            timestamp,
+            headers,
+            old,
+            old_timestamp: 0,
+            outdated: false,
+            partial: false,
+            place: None,
+        }
     }
 
     #[inline]
@@ -80,6 +94,7 @@ impl<'a> Record<'a> {
             old: self.old.clone(),
             old_timestamp: self.old_timestamp,
             outdated: self.outdated,
+            partial: self.partial,
         }
     }
 }
@@ -96,6 +111,7 @@ impl Held {
             old: &self.old,
             old_timestamp: self.old_timestamp,
             outdated: self.outdated,
+            partial: self.partial,
             place: None,
         }
     }

@@ -12,6 +12,7 @@ const HAS_OLD: u8 = 1;
 const HAS_HEADERS: u8 = 2;
 const HAS_KEY_BYTES: u8 = 4;
 const OUTDATED: u8 = 8;
+const PARTIAL: u8 = 16;
 
 pub(crate) type Decoded<T> = Result<T, StoreError>;
 
@@ -39,7 +40,7 @@ impl ValueCodec {
     }
 }
 
-/// A record is a byte of flags under 16, its timestamp, its key, its value, and then the parts that the flags name.
+/// A record is a byte of flags under 128, its timestamp, its key, its value, and then the parts that the flags name.
 #[derive(Default)]
 pub(crate) struct RecordCodec {
     pub keys: ValueCodec,
@@ -55,7 +56,8 @@ impl RecordCodec {
             flag(HAS_OLD, has_old)
                 | flag(HAS_HEADERS, has_headers)
                 | flag(HAS_KEY_BYTES, record.key_bytes.is_some())
-                | flag(OUTDATED, record.outdated),
+                | flag(OUTDATED, record.outdated)
+                | flag(PARTIAL, record.partial),
         );
         put_i64(record.timestamp, out);
         self.keys.write(record.key, out);
@@ -80,6 +82,7 @@ impl RecordCodec {
             key: self.keys.read(bytes)?,
             value: self.values.read(bytes)?,
             outdated: flags & OUTDATED != 0,
+            partial: flags & PARTIAL != 0,
             ..Held::default()
         };
         if flags & HAS_OLD != 0 {

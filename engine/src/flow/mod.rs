@@ -32,6 +32,14 @@ pub(crate) trait Operator: Send {
         Ok(())
     }
 
+    /// Gives what it holds in memory alone, when a flush has failed and been undone. It must not fail itself.
+    fn spill(&mut self, _cx: &mut Context) -> Outcome {
+        Ok(())
+    }
+
+    /// The batch is sealed, so nothing before this will be undone.
+    fn sealed(&mut self) {}
+
     /// What it does to event time, once it has caught up and its input's time is `time`.
     fn hold(&self, _state: &mut State, time: i64) -> Outcome<Hold> {
         Ok(Hold::Empty(time))

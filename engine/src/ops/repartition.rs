@@ -1,10 +1,11 @@
 //! Sends each record to the partition of its key, with only what is read of it there.
 
 use millrace_codec::{Encoded, Encoder, Side, partition};
-use millrace_expr::{NULL, Value};
+use millrace_expr::{NULL, Reads, Value};
 use millrace_statestore::Register;
 use millrace_topology::{Hashing, Op, PartitionBy};
 
+use super::aggregate::partials;
 use super::{Built, Workshop};
 use crate::Headers;
 use crate::fault::Outcome;
@@ -22,11 +23,14 @@ pub(super) fn build(shop: &mut Workshop, index: usize) -> Built {
         (Op::Deduplicate { by, .. }, PartitionBy::DeduplicateBy) => shop.optional(by.as_ref())?,
         _ => None,
     };
-    let inline_times = (repartition.marks && shop.timeline.moves_per_record).then(|| InlineTimes {
-        frontier: shop.timeline.steps[shop.id.1].frontier,
-        sent: (0..repartition.partitions).map(|_| shop.state.register(None, "", NEVER)).collect(),
-    });
-    Ok(Box::new(Repartition {
+    let divisible = partials::divisible(shop);
+    let value = if divisible.is_some() { Reads::All } else { shop.kept(&needs.value) };
+    let inline_times =
+        (repartition.marks && divisible.is_none() && shop.timeline.moves_per_record).then(|| InlineTimes {
+            frontier: shop.timeline.steps[shop.id.1].frontier,
+            sent: (0..repartition.partitions).map(|_| shop.state.register(None, "", NEVER)).collect(),
+        });
+    let writer = Box::new(Repartition {
         first_outlet: shop.batch.packs.add_outlets(index as u32, repartition.partitions),
         partitions: repartition.partitions,
         home: shop.partition % repartition.partitions,
@@ -36,11 +40,15 @@ pub(super) fn build(shop: &mut Workshop, index: usize) -> Built {
             Hashing::Canonical => None,
         },
         buffer: Vec::new(),
-        codec: RecordCodec { values: ValueCodec::projecting(&shop.kept(&needs.value)), ..RecordCodec::default() },
+        codec: RecordCodec { values: ValueCodec::projecting(&value), ..RecordCodec::default() },
         sends_headers: needs.headers || shop.batch.trace.is_some(),
         sends_old: needs.old_value,
         inline_times,
-    }))
+    });
+    match divisible {
+        Some(aggregate) => partials::build(shop, aggregate, writer),
+        None => Ok(writer),
+    }
 }
 
 struct Repartition {

@@ -102,7 +102,12 @@ impl Task {
         self.owes_flush = flushed.is_err();
         if let Err(halt) = flushed {
             (self.halt, self.is_halted) = (Some(halt), true);
+            for step in 0..self.flow.stages.len() {
+                let (operator, mut cx) = self.flow.enter(step);
+                assert!(operator.spill(&mut cx).is_ok(), "a partial aggregate fits a record");
+            }
         }
+        self.flow.stages.iter_mut().for_each(|stage| stage.operator.sealed());
         let (Flow { state, batch, .. }, mut sealed) = (&mut self.flow, std::mem::take(&mut self.spare));
         batch.packs.forget_undo();
         batch.packs.seal(self.partition, wall_ms, &mut batch.output);

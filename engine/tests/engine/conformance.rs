@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use millrace_engine::{Driver, DriverSetup};
-use millrace_topology::Sources;
 
-use crate::support::{driver_with, read_cases, restart_all};
+use crate::support::{driver, read_cases, restart_all};
 
 /// A folder of further case files, to run in place of those in the repository.
 const CASES_VARIABLE: &str = "MILLRACE_CASES";
@@ -16,8 +15,7 @@ fn run_all(setup: impl Fn() -> DriverSetup, between: impl Fn(&mut Driver)) {
     let (mut count, mut failures) = (0, Vec::new());
     for file in std::fs::read_dir(folder).unwrap() {
         for case in read_cases(&file.unwrap().path()) {
-            let driver =
-                driver_with(&serde_json::to_value(&case.topology).unwrap(), Sources::single_partition, setup());
+            let driver = driver(&serde_json::to_value(&case.topology).unwrap(), 1, setup());
             failures.extend(
                 case.run(driver, &between).err().map(|difference| format!("{}: {difference}", case.name.unwrap())),
             );

@@ -12,9 +12,11 @@ use crate::formula::Formula;
 use crate::ops::Workshop;
 use crate::record::Record;
 use crate::stored::{Content, Row, Spelling};
+use crate::wire::ValueCodec;
 
 pub(super) enum Fold {
-    Count,
+    /// With how many records the current one stands for.
+    Count(i64),
     Expressions(Box<Expressions>),
     /// `current` is the record's own totals, worked out once however many windows it falls in.
     Declared {
@@ -34,7 +36,7 @@ pub(super) struct Expressions {
 impl Fold {
     pub fn new(shop: &Workshop, fold: &Planned) -> Result<Self, SetupError> {
         let (initializer, adders, subtractor, merger) = match fold {
-            Planned::Count => return Ok(Self::Count),
+            Planned::Count => return Ok(Self::Count(1)),
             Planned::Fields(fields) => {
                 return Ok(Self::Declared { measures: Measures::new(shop, fields)?, current: None });
             }
@@ -53,9 +55,25 @@ impl Fold {
     }
 
     #[inline]
-    pub fn next_record(&mut self) {
-        if let Self::Declared { current, .. } = self {
-            *current = None;
+    pub fn next_record(&mut self, record: &Record) -> Outcome {
+        let partial = match record.value {
+            Value::Bytes(bytes) if record.partial => Some(Content::read(&mut ValueCodec::default(), &mut &bytes[..])?),
+            _ => None,
+        };
+        match self {
+            Self::Count(records) => *records = partial.as_ref().map_or(1, count),
+            Self::Declared { current, .. } => *current = partial,
+            Self::Expressions(_) => {}
+        }
+        Ok(())
+    }
+
+    /// How many records the current one stands for.
+    pub fn records(&self) -> u64 {
+        match self {
+            Self::Count(records) => *records as u64,
+            Self::Declared { current: Some(Content::Totals(totals)), .. } => totals.records as u64,
+            _ => 1,
         }
     }
 
@@ -75,7 +93,7 @@ impl Fold {
     #[inline]
     pub fn add(&mut self, side: usize, so_far: &Content, record: &Record) -> Outcome<Content> {
         Ok(Content::Value(match self {
-            Self::Count => Value::Int(count(so_far) + 1),
+            Self::Count(records) => Value::Int(count(so_far) + *records),
             Self::Expressions(fold) => match (so_far.value(), &fold.initializer) {
                 (Value::Null, None) => record.value.clone(),
                 (Value::Null, Some(initializer)) => {

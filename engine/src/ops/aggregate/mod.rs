@@ -4,6 +4,7 @@ mod declared;
 mod emitter;
 mod fold;
 mod panes;
+pub(super) mod partials;
 mod sessions;
 mod sliding;
 mod time_windows;
@@ -80,6 +81,12 @@ impl Core {
         self.emitter.update(cause, window, &row, old.as_ref(), cx)
     }
 
+    fn late(&self, side: usize, record: &Record, cx: &mut Context) -> Outcome {
+        let node = cx.node();
+        cx.batch.counts[node].dropped[DropReason::Late as usize] += self.fold.records() - 1;
+        cx.late(side, record)
+    }
+
     /// Only final results are held back.
     fn hold(&self, closing: &Closing, time: i64, is_empty: bool) -> Hold {
         match self.emitter.is_final() {
@@ -131,7 +138,7 @@ impl<S: Slicing> Operator for Aggregator<S> {
             return cx.discard(DropReason::NullKey, record);
         }
         let key = self.key.encode(record.key)?;
-        self.core.fold.next_record();
+        self.core.fold.next_record(record)?;
         if !record.value.is_null() {
             return self.slicing.add(side, record, key, &mut self.core, cx);
         }

@@ -154,7 +154,7 @@ impl Slicing for Panes {
         let closed_before = self.closing.closed_through(self.clock.now(cx.state));
         let closed = self.closing.closed_through(self.clock.observe(cx.state, record.timestamp));
         if self.hops.last_start(record.timestamp).saturating_add(self.hops.size) <= closed {
-            return cx.late(side, record);
+            return core.late(side, record, cx);
         }
         let first_open = self.hops.first_start(record.timestamp.max(closed));
         if first_open > self.hops.first_start(record.timestamp) {

@@ -1,10 +1,10 @@
 //! Tumbling, hopping and calendar windows. They lie in order of their end, so the store is its own agenda.
 
 use millrace_statestore::{Key, State, StoreError};
-use millrace_topology::WindowKind;
 
-use super::{Bounds, Closing, Core, Slicing};
-use crate::fault::{Fault, Outcome};
+use super::window::FirstWindows;
+use super::{Closing, Core, Slicing};
+use crate::fault::Outcome;
 use crate::flow::{Context, Hold, Urgency};
 use crate::ops::Workshop;
 use crate::record::Record;
@@ -13,27 +13,19 @@ use crate::time::{Clock, Queue};
 
 pub(super) struct TimeWindows {
     closing: Closing,
-    /// Absent if windows do not overlap.
-    advance: Option<i64>,
+    first_windows: FirstWindows,
     clock: Clock,
     windows: Queue<Row>,
-    /// The first window of recent timestamps, after the least of those. Finding a calendar window is slow.
-    recent: (i64, Bounds),
 }
 
 impl TimeWindows {
     pub fn new(shop: &mut Workshop, closing: Closing) -> Result<Self, StoreError> {
-        let advance = if let WindowKind::Hopping { advance, .. } = closing.0.kind { Some(advance) } else { None };
-        Ok(Self { closing, advance, clock: shop.clock(), windows: shop.queue(tag::WINDOWS)?, recent: (0, (0, 0)) })
-    }
-
-    #[inline]
-    fn first_window(&mut self, time: i64) -> Outcome<Bounds> {
-        if !(self.recent.0..self.recent.1.1).contains(&time) {
-            let (start, end) = self.closing.first_window(time).map_err(Fault::record)?;
-            self.recent = (self.advance.map_or(start, |advance| end - advance), (start, end));
-        }
-        Ok(self.recent.1)
+        Ok(Self {
+            first_windows: FirstWindows::new(closing.clone()),
+            closing,
+            clock: shop.clock(),
+            windows: shop.queue(tag::WINDOWS)?,
+        })
     }
 }
 
@@ -46,7 +38,7 @@ impl Slicing for TimeWindows {
     fn add(&mut self, side: usize, record: &Record, key: &[u8], core: &mut Core, cx: &mut Context) -> Outcome {
         let closed_before = self.closing.closed_through(self.clock.now(cx.state));
         let closed = self.closing.closed_through(self.clock.observe(cx.state, record.timestamp));
-        let (mut start, mut end) = self.first_window(record.timestamp)?;
+        let (mut start, mut end) = self.first_windows.of(record.timestamp)?;
         let mut is_late = true;
         while start <= record.timestamp {
             if end > closed {
@@ -54,11 +46,11 @@ impl Slicing for TimeWindows {
                 let slot = cx.state.slot(self.windows.0, &Key::at(end).bytes(key))?;
                 core.add_in_place(side, record, slot, Some((start, end)), cx)?;
             }
-            let Some(next_end) = self.advance.and_then(|advance| end.checked_add(advance)) else { break };
+            let Some(next_end) = self.first_windows.advance.and_then(|advance| end.checked_add(advance)) else { break };
             (start, end) = (start + (next_end - end), next_end);
         }
         if is_late {
-            cx.late(side, record)?;
+            core.late(side, record, cx)?;
         }
         if closed > closed_before { self.catch_up(core, cx) } else { Ok(()) }
     }

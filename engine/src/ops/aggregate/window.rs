@@ -3,6 +3,7 @@
 use millrace_expr::time::{self, CalendarUnit};
 use millrace_topology::{Window, WindowKind};
 
+use crate::fault::{Fault, Outcome};
 use crate::time::NEVER;
 
 /// A window's start and end.
@@ -89,6 +90,31 @@ impl Closing {
             WindowKind::Session { gap } => gap.saturating_add(1),
             _ => 0,
         })
+    }
+}
+
+/// [`Closing::first_window`] for timestamps that mostly have the same one. Finding a calendar window is slow.
+pub(super) struct FirstWindows {
+    closing: Closing,
+    /// Absent if windows do not overlap.
+    pub advance: Option<i64>,
+    /// The last answer, after the least timestamp that has it.
+    recent: (i64, Bounds),
+}
+
+impl FirstWindows {
+    pub fn new(closing: Closing) -> Self {
+        let advance = if let WindowKind::Hopping { advance, .. } = closing.0.kind { Some(advance) } else { None };
+        Self { closing, advance, recent: (0, (0, 0)) }
+    }
+
+    #[inline]
+    pub fn of(&mut self, time: i64) -> Outcome<Bounds> {
+        if !(self.recent.0..self.recent.1.1).contains(&time) {
+            let (start, end) = self.closing.first_window(time).map_err(Fault::record)?;
+            self.recent = (self.advance.map_or(start, |advance| end - advance), (start, end));
+        }
+        Ok(self.recent.1)
     }
 }
 
