@@ -20,4 +20,4 @@ pub use model::*;
 pub use parse::{is_topic_name, parse_duration};
 pub use plan::*;
 pub use spec::json_schema;
-pub use validate::{Declared, FormatUse, Inferred, Parsed, RecordShape, Validated, may_be_equal};
+pub use validate::{Declared, Described, FormatUse, Inferred, Parsed, RecordShape, Validated, may_be_equal};

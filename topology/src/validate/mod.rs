@@ -5,10 +5,12 @@ mod shapes;
 mod wiring;
 
 pub use expectations::may_be_equal;
-use millrace_codec::{Codecs, Format, Side};
+use std::collections::HashMap;
+
+use millrace_codec::{CodecError, Codecs, Format, Side};
 use millrace_expr::{Functions, NamedExpression};
 use serde_json::Value as Json;
-pub use shapes::{Declared, Inferred, RecordShape};
+pub use shapes::{Declared, Described, Inferred, RecordShape};
 pub(crate) use wiring::check as check_wiring;
 
 use crate::diagnostic::Problems;
@@ -42,6 +44,13 @@ pub struct FormatUse<'a> {
     pub topic: &'a str,
 }
 
+impl FormatUse<'_> {
+    /// Tells it from the topology's other uses.
+    pub fn place(&self) -> (usize, String) {
+        (self.node.position, self.field.clone())
+    }
+}
+
 impl<'a> Parsed<'a> {
     pub fn new(json: &'a Json) -> Self {
         let mut problems = Problems::default();
@@ -67,6 +76,13 @@ impl<'a> Parsed<'a> {
         let Self { topology, graph, json, mut problems } = self;
         let (functions, wrong) = topology.with_functions(functions);
         wrong.into_iter().for_each(|diagnostic| problems.push(diagnostic));
+        for used in topology.nodes.iter().flat_map(Node::formats) {
+            // A source reads each record by the schema that wrote it, whatever its subject holds.
+            let matters = used.node.op.source().is_none() || used.format.to_json().get("schema").is_some();
+            if let Some(Err(CodecError::BadRecord(why))) = declared(&used).filter(|_| matters) {
+                problems.push(used.node.error("invalid-schema", &used.field, why));
+            }
+        }
         let mut report = |diagnostic| problems.push(diagnostic);
         let shapes = Inferred::new(&topology, &graph, &functions, declared, &|_, shape| shape, &mut report);
         Validated { topology, graph, functions, shapes, diagnostics: problems.finish(json) }
@@ -112,7 +128,15 @@ impl Topology {
         if !codecs.has_registry() {
             parsed.forbid_registry();
         }
-        parsed.validate(functions, &|_| None).into_result()
+        let (mut schemas, mut down) = (HashMap::new(), false);
+        for used in parsed.topology.nodes.iter().flat_map(Node::formats) {
+            if !down {
+                let described = codecs.describe(used.format, used.topic, used.side);
+                down = matches!(described, Err(CodecError::Outage(_)));
+                schemas.insert(used.place(), described);
+            }
+        }
+        parsed.validate(functions, &|used| schemas.get(&used.place())).into_result()
     }
 
     /// `functions` with the topology's own, and what is wrong in their bodies.
@@ -144,6 +168,10 @@ impl Node {
     /// The formats of its `output`.
     pub fn declared_formats(&self) -> Vec<FormatUse<'_>> {
         self.format_uses("output/", self.output.key_format.as_ref(), self.output.value_format.as_ref())
+    }
+
+    pub fn formats(&self) -> impl Iterator<Item = FormatUse<'_>> {
+        self.topic_formats().into_iter().chain(self.declared_formats())
     }
 
     fn format_uses<'a>(&'a self, path: &str, key: Option<&'a Format>, value: Option<&'a Format>) -> Vec<FormatUse<'a>> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use millrace_codec::{Format, Side};
+use millrace_codec::{CodecError, Description, Format, Side};
 use millrace_expr::{self as expr, Field, Functions, Knowledge, MapShape, Reads, Rest, Shape, Shapes, Var};
 
 use super::{FormatUse, expectations};
@@ -13,8 +13,10 @@ const MAX_FOLD_ROUNDS: usize = 4;
 /// A larger shape is taken as unknown, or a chain of nodes that each double it would never finish.
 const MAX_SHAPE_PARTS: usize = 10_000;
 
-/// The shape that a format's schema declares, if it has one and it can be had.
-pub type Declared<'a> = &'a dyn Fn(&FormatUse<'_>) -> Option<Shape>;
+pub type Described = Result<Option<Description>, CodecError>;
+
+/// What is known of the schema of each format.
+pub type Declared<'a> = &'a dyn Fn(&FormatUse<'_>) -> Option<&'a Described>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RecordShape {
@@ -353,7 +355,7 @@ fn format_shape(used: &FormatUse<'_>, declared: Declared<'_>) -> Shape {
             _ => return None,
         })
     }
-    primitive(used.format).or_else(|| declared(used)).unwrap_or_default()
+    primitive(used.format).or_else(|| Some(declared(used)?.as_ref().ok()?.as_ref()?.shape.clone())).unwrap_or_default()
 }
 
 fn is_small(shape: &Shape, budget: &mut usize) -> bool {
