@@ -50,6 +50,8 @@ pub enum SampleOrigin {
 
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub struct NodePreview {
+    /// How many records came in and went out, whether or not they are listed.
+    pub counts: PreviewCounts,
     #[serde(rename = "in")]
     pub input: Vec<PreviewRecord>,
     pub out: Vec<PreviewRecord>,
@@ -73,6 +75,13 @@ pub struct NodePreview {
     /// It gave more records than are shown.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct PreviewCounts {
+    #[serde(rename = "in")]
+    pub input: usize,
+    pub out: usize,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -129,6 +138,9 @@ pub struct PreviewRecord {
     /// On a record of `in`, why the node failed on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Its sample went on to fail in the same task, which takes this back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub undone: bool,
     /// No sample came this far, so this one was carried on to keep the shapes known.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub assumed: bool,

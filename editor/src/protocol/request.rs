@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use millrace_engine::files::InputLine;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
@@ -30,6 +31,14 @@ pub struct Request {
     pub hints: BTreeMap<String, Hint>,
     /// 0 takes the newest records of each topic; each higher number draws others.
     pub resample: u32,
+    /// The ids of the nodes whose records a preview lists; all if left out.
+    pub only: Option<Vec<String>>,
+    /// More samples, as read from a file.
+    #[serde(skip)]
+    pub lines: Vec<InputLine>,
+    /// It stands for an expression by itself, so its topic is no real one.
+    #[serde(skip)]
+    pub is_standalone: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -54,9 +63,11 @@ pub struct Sample {
     pub value: Json,
     /// In place of `value`: the value as it lies in the topic, such as JSON text or a line of a log.
     pub text: Option<String>,
-    /// Epoch milliseconds; the previous sample's if left out.
-    pub timestamp: Option<i64>,
-    pub headers: BTreeMap<String, Option<String>>,
+    /// Epoch milliseconds or ISO-8601 text; the previous sample's if left out.
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub timestamp: Json,
+    #[schema(value_type = Option<HashMap<String, Option<String>>>)]
+    pub headers: Json,
     /// In place of a record: a duration by which the wall clock moves.
     #[schema(value_type = Option<serde_json::Value>)]
     pub wait: Json,

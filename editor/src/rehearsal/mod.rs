@@ -1,0 +1,147 @@
+//! Runs the samples through the engine's own operators.
+
+mod cast;
+mod contexts;
+mod observed;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cast::Cast;
+pub use cast::{Trust, set_field};
+pub use contexts::{Context, initial};
+use millrace_codec::Codecs;
+use millrace_engine::{Driver, DriverSetup, TracedRecord};
+use millrace_expr::Functions;
+use millrace_topology::*;
+pub use observed::{Effect, Failure, Observed, Seen};
+use serde_json::Value as Json;
+
+use crate::samples::{Feeding, SampleSet};
+use crate::{Cancel, Refusal};
+
+/// After this long, the rest of the samples are left out.
+const TIME_ALLOWED: Duration = Duration::from_secs(5);
+/// How often a rehearsal is run again with a stand-in for an expression that failed on every record.
+const MAX_RERUNS: usize = 3;
+
+pub struct Stage<'a> {
+    pub json: &'a Json,
+    pub validated: &'a Validated,
+    pub samples: &'a SampleSet,
+    pub codecs: &'a Codecs,
+    /// Without the topology's own.
+    pub functions: &'a Functions,
+    pub cancel: &'a Cancel,
+}
+
+pub struct Rehearsal {
+    /// By node.
+    pub nodes: Vec<Observed>,
+    /// Why it ended before the samples did.
+    pub cut_short: Option<String>,
+}
+
+impl Stage<'_> {
+    /// A record that fails goes no further in its task, so an expression that always fails would hide the nodes
+    /// beside it as well as those after it. It is then run again as if it were broken.
+    pub fn rehearse(&self) -> Result<Rehearsal, Refusal> {
+        let deadline = Instant::now() + TIME_ALLOWED;
+        let mut failing = HashSet::new();
+        let mut rehearsal = self.run(&failing, deadline)?;
+        for _ in 0..MAX_RERUNS {
+            let known = failing.len();
+            failing.extend(
+                rehearsal.nodes.iter().enumerate().filter_map(|(index, node)| Some((index, always_fails(node)?))),
+            );
+            if failing.len() == known || rehearsal.cut_short.is_some() {
+                break;
+            }
+            let earlier = std::mem::replace(&mut rehearsal, self.run(&failing, deadline)?);
+            for (index, before) in earlier.nodes.into_iter().enumerate() {
+                if failing.iter().any(|(node, _)| *node == index) {
+                    let now = &mut rehearsal.nodes[index];
+                    (now.arrivals, now.failures, now.dropped) = (before.arrivals, before.failures, before.dropped);
+                    now.evaluations = before.evaluations;
+                    now.outputs.iter_mut().chain(&mut now.states).for_each(|effect| effect.cause = None);
+                }
+            }
+        }
+        Ok(rehearsal)
+    }
+
+    fn run(&self, failing: &HashSet<(usize, String)>, deadline: Instant) -> Result<Rehearsal, Refusal> {
+        let cast = Cast::new(self.json, self.validated, self.samples, failing);
+        let mut nodes: Vec<_> =
+            cast.standings.iter().map(|&standing| Observed { standing, ..Default::default() }).collect();
+        let played = self.play(&cast, &mut nodes, deadline);
+        self.cancel.check()?;
+        Ok(Rehearsal { nodes, cut_short: played.err().map(|why| format!("not all samples were run: {why}")) })
+    }
+
+    fn play(&self, cast: &Cast, nodes: &mut [Observed], deadline: Instant) -> Result<(), String> {
+        let plan = Plan::new(&cast.topology, &Sources::single_partition(&cast.topology))
+            .map_err(|errors| errors[0].message.clone())?;
+        let setup = DriverSetup {
+            codecs: self.codecs.clone(),
+            functions: self.functions.clone(),
+            trace: true,
+            ..Default::default()
+        };
+        let mut driver = Driver::new(Arc::new(plan), setup).map_err(|error| error.to_string())?;
+        for (sample, feeding) in self.samples.feed.iter().enumerate() {
+            if self.cancel.check().is_err() || Instant::now() > deadline {
+                return Err(format!("they took more than {} seconds", TIME_ALLOWED.as_secs()));
+            }
+            let done = match feeding {
+                Feeding::Record(fed) => driver.pipe(&fed.topic, fed.message.clone()),
+                Feeding::Wait(millis) => driver.wait(*millis),
+            };
+            observed::file(nodes, cast, &mut driver, sample, false);
+            done.map_err(|halt| halt.to_string())?;
+        }
+        for &index in &self.validated.graph.order {
+            let Some(player) = cast.roles.iter().position(|role| *role == index) else { continue };
+            for port in self.validated.topology.nodes[index].ports() {
+                let Some(seen) = self.assumption(index, port, nodes) else { continue };
+                let TracedRecord { key, value, timestamp, .. } = &seen.record;
+                // What fails on an assumed record proves nothing.
+                let _ = driver.inject(player, port, key, value, *timestamp);
+                observed::file(nodes, cast, &mut driver, seen.sample, true);
+            }
+        }
+        Ok(())
+    }
+
+    /// The record to carry on from an output that no sample reached.
+    fn assumption(&self, index: usize, port: Port, nodes: &[Observed]) -> Option<Seen> {
+        let Validated { topology, graph, functions, .. } = self.validated;
+        let node = &nodes[index];
+        if node.standing.gives.is_none() || node.given(port).next().is_some() {
+            return None;
+        }
+        let first = |side| nodes[graph.input(index, side)?.node].given(graph.input(index, side)?.port).next();
+        match (&topology.nodes[index].op, port) {
+            (_, Port::Late) => first(0).filter(|_| graph.is_read(OutputId { node: index, port })).cloned(),
+            (Op::Filter { .. } | Op::Split { .. } | Op::Suppress(_), _) => first(0).cloned(),
+            (Op::Aggregate(_), _) => {
+                node.twin.iter().map(|effect| &effect.seen).rfind(|seen| !seen.record.value.is_null()).cloned()
+            }
+            (Op::Join(join), _) => {
+                let (left, right) = (first(0)?, first(1)?);
+                let joiner = millrace_expr::compile(&join.joiner.text, &join.joiner.sees.scope(), functions).ok()?;
+                let value = joiner.eval(&Context::pair(left, right).bindings());
+                Some(Seen { record: TracedRecord { value: value.ok()?, ..left.record.clone() }, ..left.clone() })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The field of the expression that stopped every record, if one did.
+fn always_fails(node: &Observed) -> Option<String> {
+    let field = node.failures.first()?.field.clone()?;
+    let failed = node.failures.iter().filter(|failure| failure.field.as_ref() == Some(&field)).count();
+    (failed >= node.evaluations(&field).len()).then_some(field)
+}
