@@ -1,1 +1,28 @@
-//! Threads, consumers, transactions and restore.
+//! Threads, consumers, transactions and restore: everything that speaks to Kafka.
+
+mod blueprint;
+mod chores;
+mod deploy;
+mod housekeeping;
+mod kafka;
+mod lane;
+mod positions;
+mod raw;
+mod reader;
+mod restore;
+mod stores;
+mod trouble;
+mod worker;
+
+pub use blueprint::plan_of;
+pub use deploy::{Inspection, PrepareError};
+pub use kafka::{Kafka, KafkaError, KafkaSettings, NewTopicSpec, OffsetQuery, TopicInfo};
+pub use worker::{Worker, WorkerSettings};
+
+fn wall_ms() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::thread::JoinHandle<()> {
+    std::thread::Builder::new().name(name.to_owned()).spawn(work).expect("the system refused a thread")
+}

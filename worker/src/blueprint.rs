@@ -1,0 +1,129 @@
+//! A deployment with its plan, and the real names of all that the plan names logically.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use millrace_expr::Functions;
+use millrace_protocol::{Deployment, SourceTopic};
+use millrace_topology::{Diagnostic, Input, Origin, Plan, Sources, TopicFacts, Topology};
+
+use crate::kafka::MAX_RECORD_BYTES;
+use crate::{Kafka, KafkaError};
+
+/// Kafka's default `max.message.bytes`, for a sink whose own we cannot know.
+const DEFAULT_SIZE_LIMIT: usize = 1_048_588;
+/// What a batch of one record adds to the record's own bytes.
+const BATCH_OVERHEAD_BYTES: usize = 128;
+
+/// The plan that every worker derives from the deployment.
+pub fn plan_of(deployment: &Deployment, functions: &Functions) -> Result<Arc<Plan>, Vec<Diagnostic>> {
+    let definition = serde_json::from_str(&deployment.definition)
+        .map_err(|error| vec![Diagnostic::error("syntax", "", format!("the definition is not JSON: {error}"))])?;
+    Plan::new(&Topology::load(&definition, functions)?, &sources_of(&deployment.sources)).map(Arc::new)
+}
+
+pub fn sources_of<'a>(topics: impl IntoIterator<Item = (&'a String, &'a SourceTopic)>) -> Sources {
+    let facts = |topic: &SourceTopic| TopicFacts { partitions: topic.partitions, misplaced_keys: topic.misplaced_keys };
+    Sources {
+        topics: topics.into_iter().map(|(name, topic)| (name.clone(), facts(topic))).collect(),
+        open_patterns: false,
+    }
+}
+
+/// What a topology's group, internal topics and local stores are called.
+#[derive(Clone, Debug)]
+pub struct Names {
+    /// Also the consumer group.
+    pub stem: String,
+    born: BTreeMap<String, u64>,
+}
+
+impl Names {
+    pub fn new(kafka: &Kafka, deployment: &Deployment) -> Self {
+        let stem = format!("{}-{}-{}", kafka.prefix(), deployment.name, deployment.incarnation);
+        Self { stem, born: deployment.born.clone() }
+    }
+
+    pub fn changelog(&self, store: &str) -> String {
+        format!("{}-{}-changelog", self.stem, self.dated(store))
+    }
+
+    pub fn repartition(&self, name: &str) -> String {
+        format!("{}-{}-repartition", self.stem, self.dated(name))
+    }
+
+    pub fn local_store(&self, store: &str, partition: u32) -> String {
+        format!("{}/{}/{partition}", self.stem, self.dated(store))
+    }
+
+    pub fn input_topic(&self, plan: &Plan, input: &Input) -> String {
+        match &input.origin {
+            Origin::Topic(topic) => topic.clone(),
+            Origin::Repartition(index) => self.repartition(&plan.repartitions[*index].name),
+            Origin::Pattern(_) => unreachable!("a deployment's patterns are resolved to topics"),
+        }
+    }
+
+    /// A node that an edit added or reset must not meet what an earlier node of its id left. `name` is `id` or `id.suffix`.
+    fn dated(&self, name: &str) -> String {
+        let node = name.split_once('.').map_or(name, |(node, _)| node);
+        self.born.get(node).map_or_else(|| name.to_owned(), |revision| format!("{name}.{revision}"))
+    }
+}
+
+pub struct Blueprint {
+    pub deployment: Arc<Deployment>,
+    pub plan: Arc<Plan>,
+    pub functions: Functions,
+    pub names: Names,
+    max_record_bytes: OnceLock<usize>,
+}
+
+impl Blueprint {
+    pub fn new(kafka: &Kafka, deployment: Arc<Deployment>, functions: Functions) -> Result<Self, String> {
+        let plan = plan_of(&deployment, &functions).map_err(|problems| {
+            let problems: Vec<_> =
+                problems.iter().filter(|problem| problem.is_error()).map(ToString::to_string).collect();
+            format!("this worker cannot run the topology: {}", problems.join("; "))
+        })?;
+        let names = Names::new(kafka, &deployment);
+        Ok(Self { deployment, plan, functions, names, max_record_bytes: OnceLock::new() })
+    }
+
+    /// The topic of each of a task's inputs, or `None` for one that lacks the task's partition.
+    pub fn input_topics(&self, sub: u32, partition: u32) -> Vec<Option<String>> {
+        let topic = |input: &Input| (partition < input.partitions).then(|| self.names.input_topic(&self.plan, input));
+        self.plan.subs[sub as usize].inputs.iter().map(topic).collect()
+    }
+
+    pub fn store_names(&self, sub: u32) -> impl Iterator<Item = &str> {
+        self.plan.subs[sub as usize].stores.iter().map(|store| store.name.as_str())
+    }
+
+    pub fn local_stores(&self, sub: u32, partition: u32) -> impl Iterator<Item = String> {
+        self.store_names(sub).map(move |store| self.names.local_store(store, partition))
+    }
+
+    pub fn global_store(&self, global: usize) -> String {
+        self.names.local_store(&self.plan.topology.nodes[self.plan.globals[global].node].id, 0)
+    }
+
+    /// The offset at which a source node begins in a partition.
+    pub fn start(&self, node: &str, topic: &str, partition: u32) -> i64 {
+        let starts = self.deployment.sources.get(topic).and_then(|source| source.starts.get(node));
+        starts.and_then(|starts| starts.get(partition as usize)).copied().unwrap_or(0)
+    }
+
+    /// The largest record that every sink takes, so that a larger one fails by itself and not its whole commit.
+    pub fn max_record_bytes(&self, kafka: &Kafka) -> Result<usize, KafkaError> {
+        if let Some(known) = self.max_record_bytes.get() {
+            return Ok(*known);
+        }
+        let limits =
+            kafka.size_limits(&self.plan.sinks.iter().filter_map(|sink| sink.topic.as_deref()).collect::<Vec<_>>())?;
+        let limit = |topic: &Option<String>| topic.as_ref().and_then(|topic| limits.get(topic)).copied();
+        let least = self.plan.sinks.iter().map(|sink| limit(&sink.topic).unwrap_or(DEFAULT_SIZE_LIMIT)).min();
+        let bytes = least.unwrap_or(MAX_RECORD_BYTES).min(MAX_RECORD_BYTES).saturating_sub(BATCH_OVERHEAD_BYTES);
+        Ok(*self.max_record_bytes.get_or_init(|| bytes))
+    }
+}

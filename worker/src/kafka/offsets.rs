@@ -1,0 +1,111 @@
+//! The bounds of partitions, and the offsets of groups.
+
+use std::collections::BTreeMap;
+
+use futures::executor::block_on;
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::topics::admin_options;
+use super::{Kafka, KafkaError, REQUEST_TIMEOUT};
+use crate::raw::{self, PartitionOffset};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OffsetQuery {
+    Start,
+    /// Past open transactions too.
+    End,
+    /// As far as a read-committed consumer can go.
+    StableEnd,
+    /// The first record stamped at or after this time; -1 if there is none.
+    At(i64),
+}
+
+/// Puts the answers in the order of the question, and fails on the first that is an error.
+fn in_order(asked: &[(&str, u32)], answers: Vec<PartitionOffset>) -> Result<Vec<PartitionOffset>, KafkaError> {
+    let mut answers: BTreeMap<_, _> =
+        answers.into_iter().map(|answer| ((answer.topic.clone(), answer.partition as u32), answer)).collect();
+    let answer = |&(topic, partition): &(&str, u32)| match answers.remove(&(topic.to_owned(), partition)) {
+        Some(answer) if answer.code == Code::NoError => Ok(answer),
+        other => {
+            let code = other.map_or(Code::UnknownTopicOrPartition, |answer| answer.code);
+            Err(KafkaError::about(&format!("topic '{topic}' partition {partition}"), code))
+        }
+    };
+    asked.iter().map(answer).collect()
+}
+
+fn list(partitions: &[(&str, u32)], offset: Offset) -> Result<TopicPartitionList, KafkaError> {
+    let mut list = TopicPartitionList::with_capacity(partitions.len());
+    for &(topic, partition) in partitions {
+        list.add_partition(topic, partition as i32).set_offset(offset)?;
+    }
+    Ok(list)
+}
+
+impl Kafka {
+    /// One offset for each of the partitions, which must be distinct.
+    pub fn list_offsets(&self, partitions: &[(&str, u32)], query: OffsetQuery) -> Result<Vec<i64>, KafkaError> {
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let offset = match query {
+            OffsetQuery::Start => Offset::Beginning,
+            OffsetQuery::End | OffsetQuery::StableEnd => Offset::End,
+            OffsetQuery::At(time) => Offset::Offset(time.max(0)),
+        };
+        let answers =
+            raw::list_offsets(&self.0.admin, &list(partitions, offset)?, query != OffsetQuery::End, REQUEST_TIMEOUT)?;
+        Ok(in_order(partitions, answers)?.into_iter().map(|answer| answer.offset).collect())
+    }
+
+    /// One offset for each partition of the topic.
+    pub fn topic_offsets(&self, topic: &str, partitions: u32, query: OffsetQuery) -> Result<Vec<i64>, KafkaError> {
+        self.list_offsets(&(0..partitions).map(|partition| (topic, partition)).collect::<Vec<_>>(), query)
+    }
+
+    /// Waits for open transactions. A partition with no committed offset has a negative one.
+    pub(crate) fn group_offsets(
+        &self,
+        group: &str,
+        partitions: &[(&str, u32)],
+    ) -> Result<Vec<PartitionOffset>, KafkaError> {
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let answers = raw::stable_offsets(&self.0.admin, group, &list(partitions, Offset::Invalid)?, REQUEST_TIMEOUT)
+            .map_err(|error| {
+            KafkaError::new(error.code, format!("reading the offsets of group '{group}': {error}"))
+        })?;
+        in_order(partitions, answers)
+    }
+
+    /// Commits outside any transaction, so no task of the group may be running.
+    pub(crate) fn set_group_offsets(&self, group: &str, offsets: &TopicPartitionList) -> Result<(), KafkaError> {
+        if offsets.count() == 0 {
+            return Ok(());
+        }
+        let answers = raw::alter_offsets(&self.0.admin, group, offsets, REQUEST_TIMEOUT)?;
+        match answers.into_iter().find(|answer| answer.code != Code::NoError) {
+            Some(answer) => Err(KafkaError::about(&format!("committing an offset of '{}'", answer.topic), answer.code)),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn delete_group(&self, group: &str) -> Result<(), KafkaError> {
+        match block_on(self.0.admin.delete_groups(&[group], &admin_options()))?.pop() {
+            None | Some(Ok(_) | Err((_, Code::GroupIdNotFound))) => Ok(()),
+            Some(Err((_, code))) => Err(KafkaError::about(&format!("deleting group '{group}'"), code)),
+        }
+    }
+
+    /// Deletes the records before each offset.
+    pub(crate) fn trim(&self, offsets: &[(String, u32, i64)]) -> Result<(), KafkaError> {
+        let mut list = TopicPartitionList::new();
+        for (topic, partition, offset) in offsets {
+            list.add_partition_offset(topic, *partition as i32, Offset::Offset(*offset))?;
+        }
+        block_on(self.0.admin.delete_records(&list, &admin_options()))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! Listing, creating and deleting topics.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use futures::executor::block_on;
+use rdkafka::admin::{AdminOptions, NewTopic, OwnedResourceSpecifier, ResourceSpecifier, TopicReplication};
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::{Kafka, KafkaError, REQUEST_TIMEOUT};
+use crate::raw;
+
+const BROKER_DEFAULT: i32 = -1;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicInfo {
+    pub id: String,
+    pub partitions: u32,
+}
+
+/// What is not given is the broker's default.
+#[derive(Clone, Debug)]
+pub struct NewTopicSpec {
+    pub name: String,
+    pub partitions: u32,
+    pub config: Vec<(&'static str, String)>,
+}
+
+pub(super) fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT * 2)).operation_timeout(Some(REQUEST_TIMEOUT))
+}
+
+impl Kafka {
+    /// Every topic that we may see, with its partition count.
+    pub fn topics(&self) -> Result<BTreeMap<String, u32>, KafkaError> {
+        let metadata = self.0.admin.inner().fetch_metadata(None, REQUEST_TIMEOUT)?;
+        Ok(metadata.topics().iter().map(|topic| (topic.name().to_owned(), topic.partitions().len() as u32)).collect())
+    }
+
+    /// Those of the topics that exist.
+    pub fn describe(&self, names: &[&str]) -> Result<BTreeMap<String, TopicInfo>, KafkaError> {
+        let mut names = names.to_vec();
+        names.sort_unstable();
+        names.dedup();
+        let mut found = BTreeMap::new();
+        if names.is_empty() {
+            return Ok(found);
+        }
+        for (name, facts) in raw::describe_topics(&self.0.admin, &names, REQUEST_TIMEOUT)? {
+            match facts {
+                Ok((id, partitions)) => drop(found.insert(name, TopicInfo { id, partitions })),
+                Err(error) if error.code == Code::UnknownTopicOrPartition => {}
+                Err(error) => return Err(KafkaError::about(&format!("topic '{name}'"), error.code)),
+            }
+        }
+        Ok(found)
+    }
+
+    /// Creates those that are missing, and waits until they can be seen.
+    pub fn ensure_topics(&self, specs: &[NewTopicSpec]) -> Result<(), KafkaError> {
+        let names: Vec<_> = specs.iter().map(|spec| spec.name.as_str()).collect();
+        let existing = self.describe(&names)?;
+        let missing: BTreeMap<_, _> = specs
+            .iter()
+            .filter(|spec| !existing.contains_key(&spec.name))
+            .map(|spec| (spec.name.as_str(), spec))
+            .collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let requests: Vec<_> = missing
+            .values()
+            .map(|spec| {
+                let topic = NewTopic::new(&spec.name, spec.partitions as i32, TopicReplication::Fixed(BROKER_DEFAULT));
+                spec.config.iter().fold(topic, |topic, (key, value)| topic.set(key, value))
+            })
+            .collect();
+        for result in block_on(self.0.admin.create_topics(&requests, &admin_options()))? {
+            match result {
+                Ok(_) | Err((_, Code::TopicAlreadyExists)) => {}
+                Err((name, code)) => return Err(KafkaError::about(&format!("creating topic '{name}'"), code)),
+            }
+        }
+        let (missing, began): (Vec<_>, _) = (missing.into_keys().collect(), Instant::now());
+        while self.describe(&missing)?.len() < missing.len() {
+            if began.elapsed() > REQUEST_TIMEOUT {
+                return Err(KafkaError::Unavailable("new topics have not reached every broker yet".into()));
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
+
+    pub fn delete_topics(&self, names: &[String]) -> Result<(), KafkaError> {
+        let names: &Vec<_> = &names.iter().map(String::as_str).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+        for result in block_on(self.0.admin.delete_topics(names, &admin_options()))? {
+            match result {
+                Ok(_) | Err((_, Code::UnknownTopicOrPartition | Code::UnknownTopicId)) => {}
+                Err((name, code)) => return Err(KafkaError::about(&format!("deleting topic '{name}'"), code)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Each topic's `max.message.bytes`, where we may read it.
+    pub(crate) fn size_limits(&self, names: &[&str]) -> Result<BTreeMap<String, usize>, KafkaError> {
+        if names.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let asked: Vec<_> = names.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
+        let resources = block_on(self.0.admin.describe_configs(&asked, &admin_options()))?;
+        let limits = resources.into_iter().flatten().filter_map(|resource| {
+            let limit = resource.get("max.message.bytes")?.value.as_ref()?.parse().ok()?;
+            let OwnedResourceSpecifier::Topic(name) = resource.specifier else { return None };
+            Some((name, limit))
+        });
+        Ok(limits.collect())
+    }
+}

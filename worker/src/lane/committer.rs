@@ -1,0 +1,147 @@
+//! A lane's helper thread, which commits one set of batches while the tasks fill the next.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use millrace_engine::Sealed;
+use millrace_protocol::{Grant, LaneId};
+use millrace_statestore::{Checkpoint, StoreError};
+
+use super::transaction::{Setback, Transactions};
+use crate::blueprint::Blueprint;
+use crate::stores::Claim;
+use crate::wall_ms;
+use crate::worker::Shared;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// One task's share of a transaction.
+pub struct Batch {
+    pub grant: Grant,
+    pub blueprint: Arc<Blueprint>,
+    pub sealed: Sealed,
+    pub stores: Arc<Vec<Claim>>,
+    /// For each store, an offset that its changelog will have reached.
+    pub checkpoints: Vec<i64>,
+    /// Every local store is to be stamped as current, changed or not.
+    pub refresh: bool,
+    /// What the batch was sent to, to tell whom an error is about.
+    pub topics: Vec<String>,
+    /// Set if Kafka took the batch but the local database did not.
+    pub store_error: Option<StoreError>,
+}
+
+pub enum Event {
+    /// The producer is initialised.
+    Ready,
+    Finished(Vec<Batch>, Result<(), Setback>),
+}
+
+/// Dropping it ends the thread and its producer.
+pub struct Committer {
+    pub id: LaneId,
+    pub events: Receiver<Event>,
+    work: Sender<Vec<Batch>>,
+    given_up: Arc<AtomicBool>,
+}
+
+impl Committer {
+    /// Starts a producer with an id that has never been used. Events wake the current thread.
+    pub fn start(shared: &Arc<Shared>) -> Self {
+        let id = LaneId(format!("{}-lane-{}", shared.kafka.prefix(), uuid::Uuid::new_v4().simple()));
+        let ((work, jobs), (answers, events)) = (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+        let committer = Self { id: id.clone(), events, work, given_up: Arc::default() };
+        let (shared, given_up, lane) = (shared.clone(), committer.given_up.clone(), std::thread::current());
+        crate::spawn("commit", move || {
+            let tell = |event| {
+                // A lane that has dropped this committer no longer listens.
+                drop(answers.send(event));
+                lane.unpark();
+            };
+            let Some(mut transactions) = open(&shared, &id, &given_up) else { return };
+            tell(Event::Ready);
+            loop {
+                match jobs.recv_timeout(POLL_INTERVAL) {
+                    Ok(mut batches) => {
+                        let outcome = commit(&shared, &mut transactions, &mut batches);
+                        tell(Event::Finished(batches, outcome));
+                    }
+                    Err(RecvTimeoutError::Timeout) => transactions.poll(),
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
+            }
+        });
+        committer
+    }
+
+    pub fn send(&self, batches: Vec<Batch>) {
+        self.work.send(batches).expect("the commit thread lives as long as its committer");
+    }
+}
+
+impl Drop for Committer {
+    fn drop(&mut self) {
+        self.given_up.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Nobody knows the id before it is reported, so it is safe to try it with one producer after another.
+fn open(shared: &Shared, id: &LaneId, given_up: &Arc<AtomicBool>) -> Option<Transactions> {
+    while !given_up.load(Ordering::Relaxed) {
+        match Transactions::open(&shared.kafka, id, shared.budget.lane_batch, given_up.clone()) {
+            Ok(transactions) => return Some(transactions),
+            Err(_) if given_up.load(Ordering::Relaxed) => {}
+            Err(error) => {
+                tracing::error!(error, "cannot start a transactional producer, so no task can run here; retrying");
+                std::thread::sleep(Duration::from_secs(5));
+            }
+        }
+    }
+    None
+}
+
+fn commit(shared: &Shared, transactions: &mut Transactions, batches: &mut [Batch]) -> Result<(), Setback> {
+    let (began, as_of_ms) = (Instant::now(), wall_ms());
+    let outcome = transactions.commit(batches);
+    let took = began.elapsed();
+    if outcome.is_ok() {
+        for batch in batches.iter_mut() {
+            let stores = batch.stores.iter().zip(&batch.sealed.changes).zip(&batch.checkpoints);
+            batch.store_error = stores.filter(|((_, changes), _)| batch.refresh || !changes.is_empty()).find_map(
+                |((claim, changes), offset)| {
+                    claim.store.apply(changes, Checkpoint { offsets: vec![*offset], as_of_ms }).err()
+                },
+            );
+        }
+    }
+    count(shared, batches, outcome.is_ok().then_some(took));
+    outcome
+}
+
+/// `took` is `None` for a transaction that did not commit.
+fn count(shared: &Shared, batches: &[Batch], took: Option<Duration>) {
+    let mut metrics = shared.metrics.lock();
+    let mut seen = BTreeSet::new();
+    for Batch { grant, sealed, .. } in batches {
+        let topology = metrics.entry(grant.task.topology.clone()).or_default();
+        let first = seen.insert(&grant.task.topology);
+        let Some(took) = took else {
+            topology.aborts += u64::from(first);
+            continue;
+        };
+        if first {
+            topology.add_commit(took);
+        }
+        for counts in &sealed.counts {
+            let node = topology.nodes.entry(counts.node.clone()).or_default();
+            node.records_in += counts.records_in;
+            node.records_out += counts.records_out;
+            for (reason, count) in counts.drops() {
+                *node.dropped.entry(reason.name().to_owned()).or_default() += count;
+            }
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! A processing thread: one transactional producer, and the tasks that commit through it.
+
+mod committer;
+mod inputs;
+mod running;
+mod slot;
+mod transaction;
+
+use std::collections::BTreeMap;
+use std::mem::discriminant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use millrace_protocol::{GrantMode, LaneId, LaneReport, LaneState, Report, TaskId};
+
+use self::committer::{Batch, Committer, Event};
+use self::slot::{Slot, Surroundings};
+use self::transaction::Setback;
+use crate::reader::{Consumers, Signal};
+use crate::wall_ms;
+use crate::worker::{Orders, Shared};
+
+/// How often a lane looks after its consumers and renews its report.
+const TICK: Duration = Duration::from_millis(100);
+const TRIM_INTERVAL: Duration = Duration::from_secs(10);
+const SLOW_COMMIT: Duration = Duration::from_secs(5);
+
+struct Lane {
+    index: usize,
+    surroundings: Surroundings,
+    orders: Arc<Orders>,
+    committer: Committer,
+    ready: bool,
+    /// Earlier ids, which are reported until the cluster has retired them.
+    lost: Vec<LaneId>,
+    slots: BTreeMap<TaskId, Slot>,
+    commit_began: Option<Instant>,
+    progress: u64,
+    /// How far each repartition partition has been trimmed.
+    trimmed: BTreeMap<(String, u32), i64>,
+}
+
+pub fn run(shared: Arc<Shared>, index: usize) {
+    let consumers = Consumers::new(shared.kafka.clone(), shared.budget.lane_prefetch);
+    let mut lane = Lane {
+        index,
+        committer: Committer::start(&shared),
+        surroundings: Surroundings { shared: shared.clone(), consumers, signal: Signal::new(), cache_bytes: 0 },
+        orders: Arc::default(),
+        ready: false,
+        lost: Vec::new(),
+        slots: BTreeMap::new(),
+        commit_began: None,
+        progress: 0,
+        trimmed: BTreeMap::new(),
+    };
+    let (mut ticked, mut trimmed) = (Instant::now(), Instant::now());
+    loop {
+        let mut changed = lane.take_events();
+        if let Some(orders) = shared.orders_after(&lane.orders) {
+            lane.obey(orders);
+            changed = true;
+        }
+        if shared.is_stopping() {
+            lane.slots.values_mut().for_each(|slot| slot.grant.mode = GrantMode::Release);
+            if lane.slots.values().all(Slot::is_over) {
+                return;
+            }
+        }
+        let now = Instant::now();
+        for slot in lane.slots.values_mut() {
+            changed |= slot.advance(&lane.surroundings, now);
+        }
+        let more = lane.work(now);
+        let next_commit = lane.commit_if_due();
+
+        let since_tick = ticked.elapsed();
+        if since_tick >= TICK {
+            lane.tick(since_tick);
+            ticked = Instant::now();
+        }
+        if changed || since_tick >= TICK {
+            lane.publish();
+        }
+        if trimmed.elapsed() >= TRIM_INTERVAL {
+            lane.trim();
+            trimmed = Instant::now();
+        }
+        if !more && !changed {
+            let wake = next_commit.map_or(ticked + TICK, |due| due.min(ticked + TICK));
+            std::thread::park_timeout(wake.saturating_duration_since(Instant::now()));
+        }
+    }
+}
+
+impl Lane {
+    fn obey(&mut self, orders: Arc<Orders>) {
+        let assignment = &orders.assignment;
+        if assignment.retired_lanes.contains(&self.committer.id) {
+            self.replace_producer("the cluster retired it");
+        }
+        self.lost.retain(|id| !assignment.retired_lanes.contains(id));
+
+        let mut old = std::mem::take(&mut self.slots);
+        for grant in assignment.grants.iter().filter(|grant| grant.lane == self.committer.id) {
+            let slot = match old.remove(&grant.task).filter(|slot| slot.grant.epoch == grant.epoch) {
+                Some(mut slot) => {
+                    slot.grant.mode = grant.mode;
+                    slot
+                }
+                None => Slot::new(grant.clone(), orders.blueprint(&grant.task).cloned()),
+            };
+            self.slots.insert(grant.task.clone(), slot);
+        }
+        drop(old);
+
+        let has_state = |task: &TaskId| {
+            orders.blueprint(task).is_ok_and(|blueprint| blueprint.store_names(task.sub).next().is_some())
+        };
+        let stateful = assignment.grants.iter().filter(|grant| has_state(&grant.task)).count();
+        let cache_bytes = self.surroundings.shared.budget.caches / stateful.max(1);
+        self.surroundings.cache_bytes = cache_bytes;
+        self.slots.values_mut().filter_map(Slot::running).for_each(|(running, _)| running.set_cache_bytes(cache_bytes));
+        self.surroundings.consumers.share_among(self.slots.values().map(Slot::readers).sum());
+        self.orders = orders;
+    }
+
+    /// The old id's tasks come back, here or elsewhere, once the cluster has fenced it.
+    fn replace_producer(&mut self, reason: &str) {
+        tracing::warn!(lane = %self.committer.id, reason, "starting over with a new producer");
+        let old = std::mem::replace(&mut self.committer, Committer::start(&self.surroundings.shared));
+        self.lost.push(old.id.clone());
+        self.slots.clear();
+        (self.ready, self.commit_began) = (false, None);
+    }
+
+    /// Tells whether a report would now show something new.
+    fn take_events(&mut self) -> bool {
+        let Ok(event) = self.committer.events.try_recv() else { return false };
+        let Event::Finished(batches, outcome) = event else {
+            self.ready = true;
+            return true;
+        };
+        self.commit_began = None;
+        if let Err(Setback::Lost(reason)) = &outcome {
+            self.replace_producer(reason);
+            return true;
+        }
+        let mut changed = outcome.is_err();
+        for batch in batches {
+            let Some(slot) = self.slots.get_mut(&batch.grant.task).filter(|slot| slot.grant.epoch == batch.grant.epoch)
+            else {
+                continue;
+            };
+            changed |= slot.grant.mode != GrantMode::Run;
+            match &outcome {
+                Err(Setback::Aborted { culprit, trouble }) if is_about(&batch, culprit) => {
+                    slot.set_back(trouble.clone())
+                }
+                Err(_) => slot.rewind(),
+                Ok(()) => {
+                    slot.note_commit();
+                    slot.running().into_iter().zip([batch]).for_each(|((running, _), batch)| running.committed(batch));
+                }
+            }
+        }
+        changed
+    }
+
+    fn buffered_bytes(&mut self) -> usize {
+        self.slots.values_mut().filter_map(Slot::running).map(|(running, _)| running.buffered_bytes()).sum()
+    }
+
+    /// Gives each task a turn, unless the open batch is full. Tells whether any has more to do.
+    fn work(&mut self, now: Instant) -> bool {
+        if self.buffered_bytes() >= self.surroundings.shared.budget.lane_batch {
+            return self.commit_began.is_none();
+        }
+        let wall_ms = wall_ms();
+        self.slots
+            .values_mut()
+            .filter_map(Slot::running)
+            .fold(false, |more, (running, grant)| running.work(grant, now, wall_ms) | more)
+    }
+
+    /// Gives the time at which a commit will be due, if none is now and none is in flight.
+    fn commit_if_due(&mut self) -> Option<Instant> {
+        if self.commit_began.is_some() {
+            return None;
+        }
+        let (now, full) = (Instant::now(), self.buffered_bytes() >= self.surroundings.shared.budget.lane_batch);
+        let dues = self
+            .slots
+            .values_mut()
+            .filter_map(Slot::running)
+            .filter_map(|(running, grant)| running.commit_due(grant, now));
+        let first_due = dues.map(|(since, gap)| since + gap).min()?;
+        if first_due > now && !full {
+            return Some(first_due);
+        }
+        let wall_ms = wall_ms();
+        let seal = |(running, grant): (&mut running::Running, _)| {
+            // A task that is halfway to its own commit joins this one, so that tasks fall into step.
+            let (since, gap) = running.commit_due(grant, now)?;
+            (full || since + gap / 2 <= now).then(|| running.seal(grant, now, wall_ms))
+        };
+        self.committer.send(self.slots.values_mut().filter_map(Slot::running).filter_map(seal).collect());
+        self.commit_began = Some(now);
+        self.surroundings.signal.raise();
+        None
+    }
+
+    fn tick(&mut self, period: Duration) {
+        let now = Instant::now();
+        self.progress += 1;
+        for slot in self.slots.values_mut() {
+            slot.measure(period);
+            slot.running().into_iter().for_each(|(running, _)| running.tend(now));
+        }
+        self.surroundings.consumers.tend();
+    }
+
+    fn publish(&mut self) {
+        let lane = |id: &LaneId, state| LaneReport { id: id.clone(), state, progress: self.progress };
+        let mut lanes: Vec<_> = self.lost.iter().map(|id| lane(id, LaneState::Lost)).collect();
+        lanes.extend(self.ready.then(|| lane(&self.committer.id, LaneState::Ready)));
+        let slow = self
+            .commit_began
+            .filter(|began| began.elapsed() > SLOW_COMMIT)
+            .map(|_| "waiting for Kafka to take a commit");
+        let tasks = self.slots.values_mut().map(|slot| slot.report(slow)).collect();
+        let report = Report { lanes, tasks, ..Report::default() };
+
+        let shared = &self.surroundings.shared;
+        let mut published = shared.lane_reports[self.index].lock();
+        let same_lanes = published
+            .lanes
+            .iter()
+            .map(|lane| (&lane.id, lane.state))
+            .eq(report.lanes.iter().map(|lane| (&lane.id, lane.state)));
+        let stages = |report: &Report| {
+            report.tasks.iter().map(|task| (task.epoch, discriminant(&task.state))).collect::<Vec<_>>()
+        };
+        let same = same_lanes && stages(&published) == stages(&report);
+        *published = report;
+        drop(published);
+        if !same {
+            (shared.on_change)();
+        }
+    }
+
+    /// Deletes what has been consumed of the repartition topics.
+    fn trim(&mut self) {
+        let before = std::mem::take(&mut self.trimmed);
+        for (running, grant) in self.slots.values_mut().filter_map(Slot::running) {
+            for input in running.inputs.all.iter().filter(|input| input.is_repartition && input.committed.offset > 0) {
+                let partition = input.reader.iter().map(|reader| (reader.topic().to_owned(), grant.task.partition));
+                self.trimmed.extend(partition.zip([input.committed.offset]));
+            }
+        }
+        let moved = self.trimmed.iter().filter(|(partition, offset)| before.get(partition) != Some(offset));
+        let moved: Vec<_> = moved.map(|((topic, partition), offset)| (topic.clone(), *partition, *offset)).collect();
+        if !moved.is_empty() {
+            let kafka = self.surroundings.shared.kafka.clone();
+            self.surroundings.shared.chores.run(move || {
+                if let Err(error) = kafka.trim(&moved) {
+                    tracing::warn!(%error, "trimming repartition topics failed");
+                }
+            });
+        }
+    }
+}
+
+/// With no culprit, every task of the transaction shares the blame.
+fn is_about(batch: &Batch, culprit: &Option<String>) -> bool {
+    culprit.as_ref().is_none_or(|culprit| batch.topics.contains(culprit) || batch.blueprint.names.stem == *culprit)
+}

@@ -1,0 +1,259 @@
+//! A task that is running: the engine's task, its inputs, and when it wants to commit.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use millrace_engine::{Halt, Task, TaskSetup};
+use millrace_protocol::{Failure, Grant, GrantMode, TaskState};
+use millrace_statestore::{Backend, StoreError};
+
+use super::committer::Batch;
+use super::inputs::Inputs;
+use crate::blueprint::Blueprint;
+use crate::reader::Consumers;
+use crate::restore::Opened;
+use crate::stores::Claim;
+use crate::trouble::Trouble;
+use crate::worker::Shared;
+
+/// How many records a task takes before the lane's next task has its turn.
+const SLICE_RECORDS: usize = 2048;
+const LIVE_COMMIT_GAP: Duration = Duration::from_millis(10);
+const FIRST_BACKLOG_GAP: Duration = Duration::from_millis(60);
+const LONGEST_BACKLOG_GAP: Duration = Duration::from_secs(1);
+/// Kafka forgets the offsets of a group without members after a week.
+const RECOMMIT_INTERVAL: Duration = Duration::from_secs(3600);
+const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
+
+/// Why a task reads no further.
+pub enum Ending {
+    /// Its earlier work is committed first.
+    Failed(Box<Failure>),
+    /// It is in an unknown state, so its uncommitted work is dropped.
+    Broken(Box<Failure>),
+    CorruptStore(String),
+}
+
+pub struct Running {
+    task: Task,
+    pub inputs: Inputs,
+    blueprint: Arc<Blueprint>,
+    stores: Arc<Vec<Claim>>,
+    /// For each store, an offset that the next record of its changelog cannot lie below.
+    changelog_floors: Vec<i64>,
+    checkpoints: Vec<i64>,
+    sealed_at: Instant,
+    /// `None` until the first commit, which records the grant's epoch and the starting offsets.
+    refreshed_at: Option<Instant>,
+    backlog_gap: Duration,
+    /// The last slice ended at its limit.
+    more: bool,
+    outage: Option<(String, Instant)>,
+    pub ending: Option<Ending>,
+    pub in_flight: bool,
+    pub busy: Duration,
+    repartition_commits: u64,
+}
+
+impl Running {
+    pub fn new(
+        shared: &Shared,
+        consumers: &Arc<Consumers>,
+        grant: &Grant,
+        blueprint: &Arc<Blueprint>,
+        opened: Opened,
+        cache_bytes: usize,
+    ) -> Result<Self, Trouble> {
+        let Opened { positions, stores, globals, max_record_bytes } = opened;
+        let partition = grant.task.partition;
+        let inputs = Inputs::new(blueprint, &grant.task, &positions, consumers, &shared.source_ends);
+        let setup = TaskSetup {
+            stores: stores.iter().map(|claim| Arc::new(claim.store.clone()) as Arc<dyn Backend>).collect(),
+            globals,
+            positions,
+            starts: &|node, topic| blueprint.start(node, topic, partition),
+            codecs: &shared.codecs,
+            functions: &blueprint.functions,
+            cache_bytes,
+            max_record_bytes,
+        };
+        let task = Task::new(&blueprint.plan, grant.task.sub as usize, partition, setup)
+            .map_err(|error| Trouble::lasting(error.to_string()))?;
+        let checkpoints: Vec<_> =
+            stores.iter().map(|claim| claim.store.checkpoint().offsets.first().copied().unwrap_or(0)).collect();
+        Ok(Self {
+            task,
+            inputs,
+            blueprint: blueprint.clone(),
+            stores: Arc::new(stores),
+            changelog_floors: checkpoints.clone(),
+            checkpoints,
+            sealed_at: Instant::now(),
+            refreshed_at: None,
+            backlog_gap: FIRST_BACKLOG_GAP,
+            more: true,
+            outage: None,
+            ending: None,
+            in_flight: false,
+            busy: Duration::ZERO,
+            repartition_commits: 0,
+        })
+    }
+
+    pub fn set_cache_bytes(&mut self, bytes: usize) {
+        self.task.set_cache_bytes(bytes);
+    }
+
+    pub fn buffered_bytes(&self) -> usize {
+        self.task.buffered_bytes()
+    }
+
+    /// Keeps the stores queryable after the task has ended.
+    pub fn into_stores(self) -> Arc<Vec<Claim>> {
+        self.stores
+    }
+
+    /// Processes one slice if there is reason to, and tells whether more may be waiting.
+    pub fn work(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> bool {
+        let held_back =
+            self.outage.as_ref().is_some_and(|(_, since)| now.saturating_duration_since(*since) < OUTAGE_PAUSE);
+        if self.ending.is_some() || held_back || matches!(grant.mode, GrantMode::Pause | GrantMode::Release) {
+            return false;
+        }
+        let draining = grant.mode == GrantMode::Drain;
+        let changed_mode = std::mem::replace(&mut self.inputs.draining, draining) != draining;
+        if changed_mode {
+            self.task.set_draining(draining);
+        }
+        let timer_due = self.task.wake_at().is_some_and(|at| at <= wall_ms);
+        if !(self.inputs.signal.take() || self.more || changed_mode || timer_due) {
+            return false;
+        }
+        let began = Instant::now();
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.task.run(&mut self.inputs, wall_ms, SLICE_RECORDS)));
+        self.busy += began.elapsed();
+        (self.more, self.outage) = (false, None);
+        match outcome {
+            Ok(Ok(progress)) => self.more = progress.records > 0 && !progress.drained,
+            Ok(Err(Halt::Outage(reason))) => (self.more, self.outage) = (true, Some((reason, Instant::now()))),
+            Ok(Err(Halt::Record(failure))) => {
+                let topic = failure
+                    .at
+                    .and_then(|(input, _)| self.inputs.all[input].reader.as_ref())
+                    .map(|reader| reader.topic().to_owned());
+                let (partition, offset) = (Some(grant.task.partition), failure.at.map(|(_, offset)| offset));
+                self.ending = Some(Ending::Failed(Box::new(Failure {
+                    cause: failure.cause,
+                    node: Some(failure.node),
+                    topic,
+                    partition,
+                    offset,
+                })));
+            }
+            Ok(Err(Halt::Store(StoreError::Corrupt(reason)))) => self.ending = Some(Ending::CorruptStore(reason)),
+            Ok(Err(Halt::Store(error))) => self.break_off(error.into()),
+            Err(_) => self.break_off(Trouble::lasting(
+                "Millrace hit a fault of its own, which this worker's log shows. Nothing was lost",
+            )),
+        }
+        self.more
+    }
+
+    fn break_off(&mut self, trouble: Trouble) {
+        if let Trouble::Lasting(failure) = trouble {
+            self.ending = Some(Ending::Broken(failure));
+        }
+    }
+
+    pub fn tend(&mut self, now: Instant) {
+        self.inputs.tend(now);
+        if let (None, Some(Trouble::Lasting(failure))) = (&self.ending, self.inputs.trouble()) {
+            self.ending = Some(Ending::Failed(failure.clone()));
+        }
+    }
+
+    pub fn has_uncommitted_work(&self) -> bool {
+        matches!(self.ending, None | Some(Ending::Failed(_))) && self.task.has_changes()
+    }
+
+    /// When the task last sealed, and how long after that it wants to again. `None` if it has no reason to.
+    pub fn commit_due(&self, grant: &Grant, now: Instant) -> Option<(Instant, Duration)> {
+        let hurried = self.ending.is_some() || grant.mode != GrantMode::Run;
+        if !self.has_uncommitted_work() {
+            return (self.ending.is_none() && self.needs_refresh(now)).then_some((self.sealed_at, LONGEST_BACKLOG_GAP));
+        }
+        let gap = match self.blueprint.plan.topology.config.commit_interval {
+            _ if hurried => LIVE_COMMIT_GAP,
+            Some(millis) => Duration::from_millis(millis as u64),
+            None if self.inputs.has_backlog() => self.backlog_gap,
+            None => LIVE_COMMIT_GAP,
+        };
+        Some((self.sealed_at, gap))
+    }
+
+    fn needs_refresh(&self, now: Instant) -> bool {
+        self.refreshed_at.is_none_or(|at| now.saturating_duration_since(at) > RECOMMIT_INTERVAL)
+    }
+
+    pub fn seal(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> Batch {
+        let sealed = self.task.seal(wall_ms);
+        // Delivery reports would cost a callback for each record. Counting gives a lower bound, and as replaying a
+        // changelog's records a second time changes nothing, that is all that a checkpoint needs.
+        for ((floor, checkpoint), changes) in
+            self.changelog_floors.iter_mut().zip(&mut self.checkpoints).zip(&sealed.changes)
+        {
+            if !changes.is_empty() {
+                *checkpoint = *floor + changes.len() as i64;
+                // The transaction's marker follows.
+                *floor = *checkpoint + 1;
+            }
+        }
+        let refresh = self.needs_refresh(now);
+        if refresh {
+            self.refreshed_at = Some(now);
+        }
+        self.backlog_gap =
+            if self.inputs.has_backlog() { (self.backlog_gap * 2).min(LONGEST_BACKLOG_GAP) } else { FIRST_BACKLOG_GAP };
+        // Sealing may have left a failure for the next run to tell.
+        (self.sealed_at, self.in_flight, self.more) = (now, true, true);
+        Batch {
+            grant: grant.clone(),
+            blueprint: self.blueprint.clone(),
+            sealed,
+            stores: self.stores.clone(),
+            checkpoints: self.checkpoints.clone(),
+            refresh,
+            topics: Vec::new(),
+            store_error: None,
+        }
+    }
+
+    pub fn committed(&mut self, batch: Batch) {
+        self.in_flight = false;
+        if let Some(error) = batch.store_error {
+            self.stores.iter().for_each(|claim| claim.set(crate::stores::Freshness::Loading));
+            return self.break_off(error.into());
+        }
+        for (input, position) in self.inputs.all.iter_mut().zip(&batch.sealed.positions) {
+            input.committed = *position;
+        }
+        self.repartition_commits += u64::from(batch.topics.iter().any(|topic| topic.ends_with("-repartition")));
+        self.task.committed(batch.sealed);
+    }
+
+    pub fn state(&self, grant: &Grant) -> TaskState {
+        let settled = !self.in_flight && !self.has_uncommitted_work();
+        match (grant.mode, &self.outage, self.inputs.trouble()) {
+            (GrantMode::Pause, ..) if settled => TaskState::Paused,
+            (_, Some((reason, _)), _) | (_, _, Some(Trouble::Passing(reason))) => {
+                TaskState::Stalled { reason: reason.clone() }
+            }
+            (GrantMode::Drain, ..) if settled && self.inputs.draining => TaskState::Draining {
+                remaining: self.inputs.lag(1, |input| input.is_repartition),
+                written: self.repartition_commits,
+            },
+            _ => TaskState::Running,
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! The life of one grant on a lane: opening, running, and its end.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use millrace_protocol::{Failure, Grant, GrantMode, TaskReport, TaskState};
+
+use super::running::{Ending, Running};
+use crate::blueprint::Blueprint;
+use crate::reader::{Consumers, Signal};
+use crate::restore::{Stage, Ticket};
+use crate::stores::Claim;
+use crate::trouble::Trouble;
+use crate::worker::Shared;
+
+const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(5);
+
+/// What a slot needs of its lane.
+pub struct Surroundings {
+    pub shared: Arc<Shared>,
+    pub consumers: Arc<Consumers>,
+    pub signal: Arc<Signal>,
+    pub cache_bytes: usize,
+}
+
+enum Phase {
+    Waiting { until: Instant },
+    Opening(Arc<Ticket>),
+    Running(Box<Running>),
+    Failed { failure: Box<Failure>, _queryable: Option<Arc<Vec<Claim>>> },
+    Released,
+}
+
+pub struct Slot {
+    pub grant: Grant,
+    blueprint: Result<Arc<Blueprint>, String>,
+    phase: Phase,
+    /// Why the last attempt ended, until one commits.
+    setback: Option<String>,
+    retry_pause: Duration,
+    rebuild: Rebuild,
+    lag: u64,
+    load_micros: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rebuild {
+    NotTried,
+    Due,
+    Tried,
+}
+
+impl Slot {
+    pub fn new(grant: Grant, blueprint: Result<Arc<Blueprint>, String>) -> Self {
+        let phase = Phase::Waiting { until: Instant::now() };
+        Self {
+            grant,
+            blueprint,
+            phase,
+            setback: None,
+            retry_pause: FIRST_RETRY_PAUSE,
+            rebuild: Rebuild::NotTried,
+            lag: 0,
+            load_micros: 0,
+        }
+    }
+
+    pub fn running(&mut self) -> Option<(&mut Running, &Grant)> {
+        match &mut self.phase {
+            Phase::Running(running) => Some((running, &self.grant)),
+            _ => None,
+        }
+    }
+
+    pub fn readers(&self) -> usize {
+        self.blueprint.as_ref().map_or(0, |blueprint| blueprint.plan.subs[self.grant.task.sub as usize].inputs.len())
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.phase, Phase::Failed { .. } | Phase::Released)
+    }
+
+    pub fn note_commit(&mut self) {
+        (self.setback, self.retry_pause) = (None, FIRST_RETRY_PAUSE);
+    }
+
+    /// Drops the task with all that it has not committed. It opens again from what Kafka holds, if that can help.
+    pub fn set_back(&mut self, trouble: Trouble) {
+        self.phase = match trouble {
+            Trouble::Passing(reason) => {
+                tracing::warn!(task = %self.grant.task, reason, "retrying");
+                self.setback = Some(reason);
+                let until = Instant::now() + self.retry_pause;
+                self.retry_pause = (self.retry_pause * 2).min(LONGEST_RETRY_PAUSE);
+                Phase::Waiting { until }
+            }
+            Trouble::Lasting(failure) => Phase::Failed { failure, _queryable: None },
+        };
+    }
+
+    /// Opens again at once: another topology's trouble aborted the transaction that they shared.
+    pub fn rewind(&mut self) {
+        self.phase = Phase::Waiting { until: Instant::now() };
+    }
+
+    /// Moves to the next phase if it is time to, and tells whether it did.
+    pub fn advance(&mut self, lane: &Surroundings, now: Instant) -> bool {
+        let releasing = self.grant.mode == GrantMode::Release;
+        match &mut self.phase {
+            Phase::Released => return false,
+            Phase::Running(running) if running.in_flight || running.has_uncommitted_work() => return false,
+            _ if releasing => self.phase = Phase::Released,
+            Phase::Waiting { until } if *until <= now => match &self.blueprint {
+                Ok(blueprint) => {
+                    let rebuild = self.rebuild == Rebuild::Due;
+                    self.phase = Phase::Opening(Ticket::open(
+                        &lane.shared,
+                        self.grant.clone(),
+                        blueprint.clone(),
+                        rebuild,
+                        lane.signal.clone(),
+                    ));
+                }
+                Err(cause) => self.set_back(Trouble::lasting(cause.clone())),
+            },
+            Phase::Opening(ticket) => {
+                let mut stage = ticket.stage.lock();
+                if matches!(*stage, Stage::Loading { .. }) {
+                    return false;
+                }
+                let last = std::mem::replace(&mut *stage, Stage::Loading { done: 0, total: 0 });
+                drop(stage);
+                self.start(lane, last);
+            }
+            Phase::Running(running) => match running.ending.take() {
+                Some(ending) => self.end(ending),
+                None => return false,
+            },
+            Phase::Waiting { .. } | Phase::Failed { .. } => return false,
+        }
+        true
+    }
+
+    fn start(&mut self, lane: &Surroundings, stage: Stage) {
+        let started = match (stage, &self.blueprint) {
+            (Stage::Ready(opened), Ok(blueprint)) => {
+                Running::new(&lane.shared, &lane.consumers, &self.grant, blueprint, opened, lane.cache_bytes)
+            }
+            (Stage::Stopped(trouble), _) => Err(trouble),
+            _ => unreachable!("only a planned task opens, and its ticket has ended"),
+        };
+        match started {
+            Ok(running) => self.phase = Phase::Running(Box::new(running)),
+            Err(trouble) => return self.set_back(trouble),
+        }
+        if self.rebuild == Rebuild::Due {
+            self.rebuild = Rebuild::Tried;
+        }
+    }
+
+    fn end(&mut self, ending: Ending) {
+        match ending {
+            Ending::Failed(failure) | Ending::Broken(failure) => {
+                let Phase::Running(running) = std::mem::replace(&mut self.phase, Phase::Released) else { return };
+                self.lag = running.inputs.lag(0, |_| true);
+                self.phase = Phase::Failed { failure, _queryable: Some(running.into_stores()) };
+            }
+            Ending::CorruptStore(reason) if self.rebuild == Rebuild::NotTried => {
+                self.rebuild = Rebuild::Due;
+                self.set_back(Trouble::Passing(format!("rebuilding damaged local state from the changelog: {reason}")));
+            }
+            Ending::CorruptStore(reason) => self.set_back(Trouble::lasting(format!(
+                "the state is unreadable even after a rebuild from its changelog: {reason}. Something else may have written to the \
+                 changelog; delete the topology and create it again"
+            ))),
+        }
+    }
+
+    /// Folds the processing time of the last `period` into the load.
+    pub fn measure(&mut self, period: Duration) {
+        let busy = self.running().map_or(Duration::ZERO, |(running, _)| std::mem::take(&mut running.busy));
+        let weight = (period.as_secs_f64() / 10.0).min(1.0);
+        let latest = busy.div_duration_f64(period) * 1e6;
+        self.load_micros = (f64::from(self.load_micros) * (1.0 - weight) + latest * weight) as u32;
+    }
+
+    /// `commit_trouble` is what holds up the lane's transaction, if anything does.
+    pub fn report(&mut self, commit_trouble: Option<&str>) -> TaskReport {
+        let stalled = self.setback.as_deref().map(|reason| TaskState::Stalled { reason: reason.to_owned() });
+        let state = match &self.phase {
+            Phase::Waiting { .. } => stalled.unwrap_or(TaskState::Restoring { done: 0, total: 0 }),
+            Phase::Opening(ticket) => match (&*ticket.stage.lock(), stalled) {
+                (&Stage::Loading { done, total }, _) if done < total => TaskState::Restoring { done, total },
+                (_, stalled) => stalled.unwrap_or(TaskState::Restoring { done: 0, total: 0 }),
+            },
+            Phase::Running(running) => {
+                self.lag = running.inputs.lag(0, |_| true);
+                let held_up = commit_trouble.map(|reason| TaskState::Stalled { reason: reason.to_owned() });
+                stalled.or(held_up).unwrap_or_else(|| running.state(&self.grant))
+            }
+            Phase::Failed { failure, .. } => TaskState::Failed((**failure).clone()),
+            Phase::Released => TaskState::Released,
+        };
+        TaskReport {
+            task: self.grant.task.clone(),
+            epoch: self.grant.epoch,
+            state,
+            lag: self.lag,
+            load_micros: self.load_micros,
+        }
+    }
+}

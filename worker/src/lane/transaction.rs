@@ -1,0 +1,305 @@
+//! One transactional producer, and the sending of sealed batches through it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use millrace_engine::{Destination, Headers, OutputRecord, Placement};
+use millrace_protocol::LaneId;
+use rdkafka::TopicPartitionList;
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::producer::Producer as _;
+
+use super::committer::Batch;
+use crate::blueprint::Blueprint;
+use crate::deploy::{dead_letter_spec, sink_spec};
+use crate::kafka::{BATCH_BYTES, Producer, is_refusal};
+use crate::positions::{self, Note};
+use crate::raw::{self, Topic};
+use crate::trouble::Trouble;
+use crate::{Kafka, KafkaError, NewTopicSpec, wall_ms};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(1);
+const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
+/// How soon a sink's added partitions are written to.
+const TOPIC_CACHE_AGE: Duration = Duration::from_secs(60);
+const MAX_CACHED_TOPICS: usize = 10_000;
+
+/// Why a transaction did not commit.
+#[derive(Clone, Debug)]
+pub enum Setback {
+    /// Nothing of it stands. `culprit` is the topic or group at fault, if one is.
+    Aborted { culprit: Option<String>, trouble: Trouble },
+    /// The producer is of no more use, and the transaction may or may not stand.
+    Lost(String),
+}
+
+impl Setback {
+    fn about(culprit: &str, code: Code) -> Self {
+        let cause = format!("writing to '{culprit}' failed: {code}");
+        let trouble = match code {
+            Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition => {
+                Trouble::Passing(format!("{cause}. If the topic was deleted, create it again"))
+            }
+            code if is_refusal(code) => Trouble::in_topic(
+                culprit,
+                format!("{cause}. Change the topic's settings or permissions, then restart the topology"),
+            ),
+            _ => Trouble::Passing(cause),
+        };
+        Self::Aborted { culprit: Some(culprit.to_owned()), trouble }
+    }
+}
+
+struct Target {
+    name: String,
+    topic: Topic<Producer>,
+    partitions: u32,
+    /// The topic takes smaller batches than librdkafka would make, so we cut them by flushing.
+    size_limit: Option<usize>,
+    looked_up: Instant,
+}
+
+pub struct Transactions {
+    targets: HashMap<String, Rc<Target>>,
+    producer: Arc<Producer>,
+    kafka: Kafka,
+    /// Set when the lane is retired, to end the waiting on a broker that is gone.
+    given_up: Arc<AtomicBool>,
+    /// Records with no key go to one partition in each transaction.
+    round: u32,
+    unflushed_bytes: usize,
+}
+
+impl Transactions {
+    pub fn open(kafka: &Kafka, id: &LaneId, queue_bytes: usize, given_up: Arc<AtomicBool>) -> Result<Self, String> {
+        let producer = Arc::new(kafka.producer(id, queue_bytes).map_err(|error| error.to_string())?);
+        while let Err(error) = producer.init_transactions(CALL_TIMEOUT) {
+            producer.poll(Duration::ZERO);
+            let retriable = matches!(&error, rdkafka::error::KafkaError::Transaction(error) if error.is_retriable());
+            if !retriable || given_up.load(Ordering::Relaxed) {
+                return Err(error.to_string());
+            }
+        }
+        Ok(Self { targets: HashMap::new(), producer, kafka: kafka.clone(), given_up, round: 0, unflushed_bytes: 0 })
+    }
+
+    /// Serves the producer's events.
+    pub fn poll(&self) {
+        let mut before = i32::MAX;
+        while (1..before).contains(&self.producer.in_flight_count()) {
+            before = self.producer.in_flight_count();
+            self.producer.poll(Duration::ZERO);
+        }
+    }
+
+    /// Writes the batches' records, state and offsets in one transaction.
+    pub fn commit(&mut self, batches: &mut [Batch]) -> Result<(), Setback> {
+        self.round = self.round.wrapping_add(1);
+        if self.targets.len() > MAX_CACHED_TOPICS {
+            self.targets.clear();
+        }
+        self.producer.begin_transaction().map_err(|error| Setback::Lost(error.to_string()))?;
+        let sent = batches.iter_mut().try_for_each(|batch| self.send(batch)).and_then(|()| self.send_offsets(batches));
+        let Err(setback) = sent.and_then(|()| self.flush()).and_then(|()| self.end(true)) else { return Ok(()) };
+        if matches!(setback, Setback::Lost(_)) {
+            return Err(setback);
+        }
+        self.end(false).map_err(|error| Setback::Lost(format!("{setback:?}, then {error:?}")))?;
+        self.targets.clear();
+        self.poll();
+        let undelivered = self.producer.context().undelivered.lock().take();
+        Err(undelivered.map_or(setback, |(topic, code)| Setback::about(&topic, code)))
+    }
+
+    fn send(&mut self, batch: &mut Batch) -> Result<(), Setback> {
+        let (blueprint, output) = (&batch.blueprint, &batch.sealed.output);
+        let mut resolved: Vec<(Destination, Rc<Target>)> = Vec::new();
+        for record in output.iter() {
+            let index = match resolved.iter().position(|(destination, _)| *destination == record.destination) {
+                Some(index) => index,
+                None => {
+                    let (name, create) = destination_topic(blueprint, output, record.destination);
+                    if create.is_some() && self.kafka.is_internal(&name) {
+                        let cause = format!(
+                            "a record is addressed to '{name}', which is an internal topic. Change the sink's topicExpression"
+                        );
+                        return Err(Setback::Aborted {
+                            trouble: Trouble::in_topic(&name, cause),
+                            culprit: Some(blueprint.names.stem.clone()),
+                        });
+                    }
+                    batch.topics.push(name.clone());
+                    resolved.push((record.destination, self.target(&name, create)?));
+                    resolved.len() - 1
+                }
+            };
+            let target = &resolved[index].1;
+            let partition = match record.placement {
+                Placement::Hash(hash) => hash % target.partitions,
+                Placement::Exact(partition) => partition,
+                Placement::Any => self.round.wrapping_add(batch.grant.task.partition) % target.partitions,
+            };
+            self.produce(target, partition, &record)?;
+        }
+
+        let stores = blueprint.store_names(batch.grant.task.sub).zip(&batch.sealed.changes);
+        for (store, changes) in stores.filter(|(_, changes)| !changes.is_empty()) {
+            let name = blueprint.names.changelog(store);
+            batch.topics.push(name.clone());
+            let (target, timestamp, partition) = (self.target(&name, None)?, wall_ms(), batch.grant.task.partition);
+            for (key, value) in changes.iter() {
+                let (destination, placement, headers) = (Destination::DeadLetter, Placement::Any, Headers::NONE.iter());
+                self.produce(
+                    &target,
+                    partition,
+                    &OutputRecord { destination, placement, key: Some(key), value, headers, timestamp },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn produce(&mut self, target: &Target, partition: u32, record: &OutputRecord) -> Result<(), Setback> {
+        if let Some(limit) = target.size_limit {
+            let parts = [record.key, record.value]
+                .into_iter()
+                .chain(record.headers.flat_map(|(name, value)| [Some(name), value]));
+            let bytes = 96 + parts.map(|part| part.map_or(0, <[u8]>::len) + 5).sum::<usize>();
+            if self.unflushed_bytes + bytes > limit {
+                self.flush()?;
+            }
+            self.unflushed_bytes += bytes;
+        }
+        loop {
+            match target.topic.produce(partition as i32, record) {
+                Ok(()) => return Ok(()),
+                Err(error) if error.code == Code::QueueFull => {
+                    self.check_wanted()?;
+                    self.poll();
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                // The transaction has already failed, perhaps through another topic.
+                Err(error) if matches!(error.code, Code::State | Code::Fatal) => {
+                    return self.end(true).and(Err(Setback::Lost(error.message)));
+                }
+                Err(error) => return Err(Setback::about(&target.name, error.code)),
+            }
+        }
+    }
+
+    fn send_offsets(&self, batches: &[Batch]) -> Result<(), Setback> {
+        let mut groups: BTreeMap<&str, TopicPartitionList> = BTreeMap::new();
+        for Batch { grant, blueprint, sealed, checkpoints, .. } in batches {
+            let note = Note {
+                epoch: grant.epoch,
+                skip: 0,
+                revision: blueprint.deployment.revision,
+                changelog_total: checkpoints.iter().sum(),
+            };
+            let offsets = groups.entry(&blueprint.names.stem).or_default();
+            for (topic, position) in
+                blueprint.input_topics(grant.task.sub, grant.task.partition).iter().zip(&sealed.positions)
+            {
+                if let Some(topic) = topic {
+                    positions::add(offsets, topic, grant.task.partition, *position, note);
+                }
+            }
+        }
+        groups.iter().try_for_each(|(group, offsets)| {
+            self.call(Some(group), || raw::send_offsets(&*self.producer, group, offsets, CALL_TIMEOUT))
+        })
+    }
+
+    fn flush(&mut self) -> Result<(), Setback> {
+        self.unflushed_bytes = 0;
+        while !raw::flush(&*self.producer, Duration::from_millis(50)) {
+            self.check_wanted()?;
+            self.poll();
+        }
+        Ok(())
+    }
+
+    fn end(&self, commit: bool) -> Result<(), Setback> {
+        // An abort waits until we have polled the reports of what it purged.
+        let timeout = if commit { CALL_TIMEOUT } else { Duration::from_millis(50) };
+        self.call(None, || raw::end_transaction(&*self.producer, commit, timeout))
+    }
+
+    /// Repeats a call of the transaction protocol until it has an outcome.
+    fn call(&self, group: Option<&str>, call: impl Fn() -> Result<(), raw::Error>) -> Result<(), Setback> {
+        loop {
+            match call() {
+                Ok(()) => return Ok(()),
+                Err(error) if error.requires_abort => {
+                    return Err(match group.filter(|_| error.code == Code::GroupAuthorizationFailed) {
+                        Some(group) => Setback::about(group, error.code),
+                        None => Setback::Aborted { culprit: None, trouble: Trouble::Passing(error.message) },
+                    });
+                }
+                Err(error) if error.retriable => self.check_wanted()?,
+                Err(error) => return Err(Setback::Lost(error.message)),
+            }
+            self.poll();
+        }
+    }
+
+    fn check_wanted(&self) -> Result<(), Setback> {
+        if self.given_up.load(Ordering::Relaxed) { Err(Setback::Lost("the lane was retired".into())) } else { Ok(()) }
+    }
+
+    fn target(&mut self, name: &str, create: Option<NewTopicSpec>) -> Result<Rc<Target>, Setback> {
+        if let Some(target) = self.targets.get(name).filter(|target| target.looked_up.elapsed() < TOPIC_CACHE_AGE) {
+            return Ok(target.clone());
+        }
+        let failed = |error: KafkaError| Setback::Aborted { culprit: Some(name.to_owned()), trouble: error.into() };
+        self.kafka.ensure_topics(create.as_slice()).map_err(failed)?;
+        let topic = Topic::new(&self.producer, name).map_err(|error| failed(error.into()))?;
+        // Through the producer, so that it knows every partition that we count.
+        let metadata = self
+            .producer
+            .client()
+            .fetch_metadata(Some(name), METADATA_TIMEOUT)
+            .map_err(|error| failed(error.into()))?;
+        let found = metadata.topics().first();
+        let partitions = found.map_or(0, |topic| topic.partitions().len() as u32);
+        if partitions == 0 {
+            return Err(Setback::about(
+                name,
+                found.and_then(|topic| topic.error()).map_or(Code::UnknownTopic, Code::from),
+            ));
+        }
+        let limits = if self.kafka.is_internal(name) {
+            BTreeMap::new()
+        } else {
+            self.kafka.size_limits(&[name]).map_err(failed)?
+        };
+        let size_limit = limits.get(name).copied().filter(|limit| *limit < BATCH_BYTES);
+        let target =
+            Rc::new(Target { name: name.to_owned(), topic, partitions, size_limit, looked_up: Instant::now() });
+        self.targets.insert(name.to_owned(), target.clone());
+        Ok(target)
+    }
+}
+
+/// The topic's name and, if it is one that appears on first use, how to create it.
+fn destination_topic(
+    blueprint: &Blueprint,
+    output: &millrace_engine::Output,
+    destination: Destination,
+) -> (String, Option<NewTopicSpec>) {
+    let plan = &blueprint.plan;
+    let created = |spec: NewTopicSpec| (spec.name.clone(), Some(spec));
+    match destination {
+        Destination::Sink(index) => (plan.sinks[index as usize].topic.clone().unwrap_or_default(), None),
+        Destination::Repartition(index) => (blueprint.names.repartition(&plan.repartitions[index as usize].name), None),
+        Destination::DeadLetter => created(dead_letter_spec(plan)),
+        Destination::Computed(index) => {
+            let computed = &output.computed_topics()[index as usize];
+            created(sink_spec(&computed.name, &plan.sinks[computed.sink as usize]))
+        }
+    }
+}

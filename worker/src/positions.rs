@@ -1,0 +1,84 @@
+//! What a task stores beside each committed offset.
+
+use millrace_engine::Position;
+use millrace_protocol::{Deployment, Epoch};
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::raw::PartitionOffset;
+
+const FORMAT: &str = "millrace1";
+
+/// Text, so that Kafka's own tools can show it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Note {
+    /// The grant under which the offset was committed.
+    pub epoch: Epoch,
+    pub skip: u32,
+    pub revision: u64,
+    /// The sum of the task's changelog checkpoints. Changelogs that end before it have lost state.
+    pub changelog_total: i64,
+}
+
+impl Note {
+    fn encode(&self) -> String {
+        let Self { epoch: Epoch { generation, index }, skip, revision, changelog_total } = self;
+        format!("{FORMAT} {generation} {index} {skip} {revision} {changelog_total}")
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        let [FORMAT, generation, index, skip, revision, total] = text.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some(Self {
+            epoch: Epoch { generation: generation.parse().ok()?, index: index.parse().ok()? },
+            skip: skip.parse().ok()?,
+            revision: revision.parse().ok()?,
+            changelog_total: total.parse().ok()?,
+        })
+    }
+}
+
+/// `None` if nothing is committed. An offset that someone set with Kafka's tools has an empty note.
+pub fn read(committed: &PartitionOffset) -> Option<(Position, Note)> {
+    let note = Note::decode(&String::from_utf8_lossy(&committed.metadata)).unwrap_or_default();
+    (committed.offset >= 0).then_some((Position { offset: committed.offset, skip: note.skip }, note))
+}
+
+/// Where a task goes on: from an operator's move, else from what it committed, else from where its sources start.
+pub fn resume_at(
+    deployment: &Deployment,
+    topic: &str,
+    partition: u32,
+    committed: Option<(Position, Note)>,
+) -> Position {
+    let moved = deployment.moves.iter().find(|moved| moved.topic == topic && moved.partition == partition);
+    let offset = match (moved, committed) {
+        (Some(moved), Some((position, note))) if note.epoch >= moved.at => return position,
+        (None, Some((position, _))) => return position,
+        (Some(moved), _) => moved.offset,
+        (None, None) => {
+            let starts = deployment.sources.get(topic).into_iter().flat_map(|source| source.starts.values());
+            starts.filter_map(|starts| starts.get(partition as usize).copied()).min().unwrap_or(0)
+        }
+    };
+    Position { offset, skip: 0 }
+}
+
+pub fn add(list: &mut TopicPartitionList, topic: &str, partition: u32, position: Position, note: Note) {
+    let mut entry = list.add_partition(topic, partition as i32);
+    entry.set_offset(Offset::Offset(position.offset)).expect("a position is never negative");
+    entry.set_metadata(Note { skip: position.skip, ..note }.encode());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_format_is_fixed() {
+        let note = Note { epoch: Epoch { generation: 1, index: 22 }, skip: 3, revision: 4, changelog_total: 555 };
+        assert_eq!(note.encode(), "millrace1 1 22 3 4 555");
+        assert_eq!(Note::decode("millrace1 1 22 3 4 555"), Some(note));
+        assert_eq!(Note::decode("set by hand"), None);
+    }
+}

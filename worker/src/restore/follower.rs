@@ -1,0 +1,139 @@
+//! Keeps one local store in step with the topic that feeds it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use millrace_engine::{GlobalLoader, Halt, Head};
+use millrace_protocol::Failure;
+use millrace_statestore::{Changes, Checkpoint};
+
+use crate::reader::{Consumers, Reader, Signal};
+use crate::stores::Claim;
+use crate::trouble::Trouble;
+use crate::wall_ms;
+
+const HOUR_MS: i64 = 3_600_000;
+/// Kafka keeps a tombstone for a day; a copy that has missed some would keep rows that were deleted.
+const MAX_AGE_MS: i64 = 20 * HOUR_MS;
+const BATCH_BYTES: usize = 4 << 20;
+
+pub fn is_too_old(checkpoint: &Checkpoint) -> bool {
+    !checkpoint.offsets.is_empty() && wall_ms() - checkpoint.as_of_ms > MAX_AGE_MS
+}
+
+pub struct Follower {
+    pub claim: Claim,
+    topic: String,
+    /// A changelog's one partition, or all of a global table's.
+    partitions: Vec<u32>,
+    /// Made at the first step, since a store that is up to date needs none.
+    readers: Vec<Reader>,
+    /// Turns a global table's records into rows. A changelog holds store bytes already.
+    loader: Option<GlobalLoader>,
+    checkpoint: Checkpoint,
+    pub caught_up: bool,
+    pub trouble: Option<Trouble>,
+}
+
+impl Follower {
+    /// A store with no checkpoint begins at `starts`.
+    pub fn new(
+        mut claim: Claim,
+        topic: String,
+        partitions: Vec<u32>,
+        starts: &[i64],
+        loader: Option<GlobalLoader>,
+    ) -> Result<Self, Trouble> {
+        if is_too_old(&claim.store.checkpoint()) {
+            claim.empty()?;
+        }
+        let mut checkpoint = claim.store.checkpoint();
+        if checkpoint.offsets.is_empty() {
+            checkpoint.as_of_ms = wall_ms();
+        }
+        checkpoint.offsets.extend(starts.iter().skip(checkpoint.offsets.len()));
+        Ok(Self { claim, topic, partitions, readers: Vec::new(), loader, checkpoint, caught_up: false, trouble: None })
+    }
+
+    /// Everything before this offset of the first partition is in the store.
+    pub fn applied(&self) -> i64 {
+        self.checkpoint.offsets[0]
+    }
+
+    pub fn is_too_old(&self) -> bool {
+        is_too_old(&self.checkpoint)
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.partitions.len()
+    }
+
+    pub fn lag(&self) -> Option<u64> {
+        if self.caught_up {
+            return Some(0);
+        }
+        let lags = self.readers.iter().zip(&self.checkpoint.offsets).map(|(reader, offset)| reader.lag_from(*offset));
+        lags.sum::<Option<u64>>().filter(|_| !self.readers.is_empty())
+    }
+
+    /// Applies one batch, and tells whether there was anything to apply.
+    pub fn step(&mut self, consumers: &Arc<Consumers>, signal: &Arc<Signal>, changes: &mut Changes) -> bool {
+        if matches!(self.trouble, Some(Trouble::Lasting(_))) {
+            return false;
+        }
+        if self.readers.is_empty() {
+            let reader =
+                |(partition, offset): (&u32, &i64)| Reader::new(consumers, &self.topic, *partition, *offset, signal);
+            self.readers = self.partitions.iter().zip(&self.checkpoint.offsets).map(reader).collect();
+        }
+        changes.clear();
+        self.trouble = self.read(changes).err();
+        let offsets: Vec<_> = self.readers.iter().map(Reader::next_offset).collect();
+        let (moved, now_ms) = (offsets != self.checkpoint.offsets, wall_ms());
+        if moved || (self.caught_up && now_ms - self.checkpoint.as_of_ms > HOUR_MS) {
+            let checkpoint =
+                Checkpoint { offsets, as_of_ms: if self.caught_up { now_ms } else { self.checkpoint.as_of_ms } };
+            match self.claim.store.apply(changes, checkpoint.clone()) {
+                Ok(()) => self.checkpoint = checkpoint,
+                Err(error) => (self.trouble, self.caught_up) = (Some(error.into()), false),
+            }
+        }
+        moved
+    }
+
+    fn read(&mut self, changes: &mut Changes) -> Result<(), Trouble> {
+        let (now, share) = (Instant::now(), BATCH_BYTES / self.readers.len());
+        self.caught_up = false;
+        let mut all_caught_up = true;
+        for (reader, &partition) in self.readers.iter_mut().zip(&self.partitions) {
+            reader.tend(now);
+            let limit = changes.bytes() + share;
+            all_caught_up &= loop {
+                let record = match reader.peek() {
+                    Head::Record(record) if changes.bytes() < limit => record,
+                    head => break matches!(head, Head::CaughtUp { .. }),
+                };
+                match &mut self.loader {
+                    None => changes.push(record.key.unwrap_or_default(), record.value),
+                    Some(loader) => loader.load(&record, partition, changes).map_err(|halt| match halt {
+                        Halt::Record(failure) => Trouble::Lasting(Box::new(Failure {
+                            cause: failure.cause,
+                            node: Some(failure.node),
+                            topic: Some(self.topic.clone()),
+                            partition: Some(partition),
+                            offset: Some(record.offset),
+                        })),
+                        Halt::Outage(reason) => Trouble::Passing(reason),
+                        Halt::Store(error) => error.into(),
+                    })?,
+                }
+                reader.advance();
+            };
+            if let Some(trouble) = reader.trouble() {
+                return Err(trouble.clone());
+            }
+        }
+        self.caught_up = all_caught_up;
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! What must be known and loaded before a granted task can run.
+
+use std::sync::{Arc, Weak};
+
+use millrace_engine::Position;
+use millrace_protocol::Grant;
+use millrace_statestore::Backend;
+use parking_lot::Mutex;
+
+use crate::blueprint::Blueprint;
+use crate::positions;
+use crate::reader::Signal;
+use crate::stores::Claim;
+use crate::trouble::Trouble;
+use crate::worker::Shared;
+use crate::{Kafka, OffsetQuery};
+
+pub enum Stage {
+    Loading { done: u64, total: u64 },
+    Ready(Opened),
+    Stopped(Trouble),
+}
+
+pub struct Opened {
+    pub positions: Vec<Position>,
+    pub stores: Vec<Claim>,
+    pub globals: Vec<Arc<dyn Backend>>,
+    pub max_record_bytes: usize,
+}
+
+/// A lane's wish to run a task. Dropping it calls the work off.
+pub struct Ticket {
+    pub stage: Mutex<Stage>,
+    signal: Arc<Signal>,
+}
+
+/// The part of an opening that the restoring thread does.
+pub struct Request {
+    pub ticket: Weak<Ticket>,
+    pub grant: Grant,
+    pub blueprint: Arc<Blueprint>,
+    pub survey: Survey,
+    /// Local state has proved damaged.
+    pub rebuild: bool,
+}
+
+/// Where Kafka says that the task stands.
+pub struct Survey {
+    pub positions: Vec<Position>,
+    /// The first and the end offset of each changelog.
+    pub changelogs: Vec<(i64, i64)>,
+    pub max_record_bytes: usize,
+    /// No input has a committed offset, which is right only for a task with no state.
+    pub never_committed: bool,
+}
+
+impl Ticket {
+    pub fn open(
+        shared: &Arc<Shared>,
+        grant: Grant,
+        blueprint: Arc<Blueprint>,
+        rebuild: bool,
+        signal: Arc<Signal>,
+    ) -> Arc<Self> {
+        let ticket = Arc::new(Self { stage: Mutex::new(Stage::Loading { done: 0, total: 0 }), signal });
+        let (weak, worker) = (Arc::downgrade(&ticket), shared.clone());
+        shared.chores.run(move || {
+            if weak.strong_count() == 0 {
+                return;
+            }
+            match survey(&worker.kafka, &grant, &blueprint) {
+                Ok(survey) => worker.restores.push(Request { ticket: weak, grant, blueprint, survey, rebuild }),
+                Err(trouble) => {
+                    weak.upgrade().into_iter().for_each(|ticket| ticket.end(Stage::Stopped(trouble.clone())))
+                }
+            }
+        });
+        ticket
+    }
+
+    pub fn end(&self, stage: Stage) {
+        *self.stage.lock() = stage;
+        self.signal.raise();
+    }
+}
+
+/// Offsets come first: reading them waits out the last owner's transaction, so the changelog ends then include it.
+fn survey(kafka: &Kafka, grant: &Grant, blueprint: &Blueprint) -> Result<Survey, Trouble> {
+    let (sub, partition) = (grant.task.sub, grant.task.partition);
+    let topics = blueprint.input_topics(sub, partition);
+    let inputs: Vec<_> = topics.iter().flatten().map(|topic| (topic.as_str(), partition)).collect();
+    let committed: Vec<_> = kafka.group_offsets(&blueprint.names.stem, &inputs)?.iter().map(positions::read).collect();
+    let newest = committed.iter().flatten().map(|(_, note)| *note).max_by_key(|note| note.epoch).unwrap_or_default();
+    if newest.epoch > grant.epoch {
+        return Err(Trouble::Passing("a later owner has committed for this task".into()));
+    }
+
+    let changelogs: Vec<_> = blueprint.store_names(sub).map(|store| blueprint.names.changelog(store)).collect();
+    let asked: Vec<_> = changelogs.iter().map(|topic| (topic.as_str(), partition)).collect();
+    let (starts, ends) =
+        (kafka.list_offsets(&asked, OffsetQuery::Start)?, kafka.list_offsets(&asked, OffsetQuery::End)?);
+    if newest.revision == blueprint.deployment.revision && ends.iter().sum::<i64>() < newest.changelog_total {
+        return Err(Trouble::lasting(format!(
+            "partition {partition} of a changelog ({}) holds less than was committed to it: it was recreated or truncated. \
+             Delete the topology and create it again to recompute its state",
+            changelogs.join(", ")
+        )));
+    }
+
+    let never_committed = committed.iter().all(Option::is_none);
+    let mut committed = committed.into_iter();
+    let positions = topics.iter().map(|topic| match topic {
+        Some(topic) => positions::resume_at(&blueprint.deployment, topic, partition, committed.next().flatten()),
+        None => Position::default(),
+    });
+    let moved =
+        blueprint.deployment.moves.iter().any(|moved| inputs.contains(&(moved.topic.as_str(), moved.partition)));
+    Ok(Survey {
+        positions: positions.collect(),
+        changelogs: starts.into_iter().zip(ends).collect(),
+        max_record_bytes: blueprint.max_record_bytes(kafka)?,
+        never_committed: never_committed && !moved,
+    })
+}
