@@ -8,6 +8,7 @@ use millrace_protocol::{Deployment, SourceTopic};
 use millrace_topology::{Diagnostic, Input, Origin, Plan, Sources, TopicFacts, Topology};
 
 use crate::kafka::MAX_RECORD_BYTES;
+use crate::lane::Pacers;
 use crate::{Kafka, KafkaError};
 
 /// Kafka's default `max.message.bytes`, for a sink whose own we cannot know.
@@ -76,6 +77,8 @@ pub struct Blueprint {
     pub plan: Arc<Plan>,
     pub functions: Functions,
     pub names: Names,
+    /// One for each sub-topology.
+    pub pacers: Vec<Pacers>,
     max_record_bytes: OnceLock<usize>,
 }
 
@@ -87,7 +90,8 @@ impl Blueprint {
             format!("this worker cannot run the topology: {}", problems.join("; "))
         })?;
         let names = Names::new(kafka, &deployment);
-        Ok(Self { deployment, plan, functions, names, max_record_bytes: OnceLock::new() })
+        let pacers = plan.subs.iter().map(|_| Pacers::default()).collect();
+        Ok(Self { deployment, plan, functions, names, pacers, max_record_bytes: OnceLock::new() })
     }
 
     /// The topic of each of a task's inputs, or `None` for one that lacks the task's partition.
@@ -108,8 +112,11 @@ impl Blueprint {
         self.names.local_store(&self.plan.topology.nodes[self.plan.globals[global].node].id, 0)
     }
 
-    /// The offset at which a source node begins in a partition.
+    /// The offset at which a source node begins in a partition. Once offsets were moved by hand, all nodes follow them.
     pub fn start(&self, node: &str, topic: &str, partition: u32) -> i64 {
+        if self.deployment.moves.iter().any(|moved| moved.topic == topic && moved.partition == partition) {
+            return 0;
+        }
         let starts = self.deployment.sources.get(topic).and_then(|source| source.starts.get(node));
         starts.and_then(|starts| starts.get(partition as usize)).copied().unwrap_or(0)
     }

@@ -2,6 +2,7 @@
 
 mod committer;
 mod inputs;
+mod pacing;
 mod running;
 mod slot;
 mod transaction;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use millrace_protocol::{GrantMode, LaneId, LaneReport, LaneState, Report, TaskId};
 
 use self::committer::{Batch, Committer, Event};
+pub use self::pacing::Pacers;
 use self::slot::{Slot, Surroundings};
 use self::transaction::Setback;
 use crate::reader::{Consumers, Signal};
@@ -22,6 +24,7 @@ use crate::worker::{Orders, Shared};
 
 /// How often a lane looks after its consumers and renews its report.
 const TICK: Duration = Duration::from_millis(100);
+const PACING_PAUSE: Duration = Duration::from_millis(2);
 const TRIM_INTERVAL: Duration = Duration::from_secs(10);
 const SLOW_COMMIT: Duration = Duration::from_secs(5);
 
@@ -87,7 +90,9 @@ pub fn run(shared: Arc<Shared>, index: usize) {
             trimmed = Instant::now();
         }
         if !more && !changed {
-            let wake = next_commit.map_or(ticked + TICK, |due| due.min(ticked + TICK));
+            let held_back = lane.slots.values_mut().filter_map(Slot::running).any(|(running, _)| running.is_ahead);
+            let next_look = if held_back { now + PACING_PAUSE } else { ticked + TICK };
+            let wake = next_commit.map_or(next_look, |due| due.min(next_look));
             std::thread::park_timeout(wake.saturating_duration_since(Instant::now()));
         }
     }

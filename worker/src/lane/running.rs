@@ -52,6 +52,8 @@ pub struct Running {
     outage: Option<(String, Instant)>,
     pub ending: Option<Ending>,
     pub in_flight: bool,
+    /// It is waiting for slower tasks of its sub-topology.
+    pub is_ahead: bool,
     pub busy: Duration,
     repartition_commits: u64,
 }
@@ -96,6 +98,7 @@ impl Running {
             outage: None,
             ending: None,
             in_flight: false,
+            is_ahead: false,
             busy: Duration::ZERO,
             repartition_commits: 0,
         })
@@ -116,6 +119,7 @@ impl Running {
 
     /// Processes one slice if there is reason to, and tells whether more may be waiting.
     pub fn work(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> bool {
+        self.is_ahead = false;
         let held_back =
             self.outage.as_ref().is_some_and(|(_, since)| now.saturating_duration_since(*since) < OUTAGE_PAUSE);
         if self.ending.is_some() || held_back || matches!(grant.mode, GrantMode::Pause | GrantMode::Release) {
@@ -130,9 +134,19 @@ impl Running {
         if !(self.inputs.signal.take() || self.more || changed_mode || timer_due) {
             return false;
         }
+        let pacers = &self.blueprint.pacers[grant.task.sub as usize];
+        if self.task.pace().is_some_and(|pace| pacers.is_too_far_ahead(pace, now)) {
+            (self.more, self.is_ahead) = (true, true);
+            return false;
+        }
         let began = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(|| self.task.run(&mut self.inputs, wall_ms, SLICE_RECORDS)));
         self.busy += began.elapsed();
+        if let (Some(pace), Ok(Ok(progress))) = (self.task.pace(), &outcome)
+            && (progress.records > 0 || progress.drained)
+        {
+            pacers.note(grant.task.partition, Some(pace.time).filter(|_| !progress.drained), now);
+        }
         (self.more, self.outage) = (false, None);
         match outcome {
             Ok(Ok(progress)) => self.more = progress.records > 0 && !progress.drained,
