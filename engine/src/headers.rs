@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use millrace_expr::Value;
 
-use crate::RawHeaders;
+use crate::{HeaderVisitor, RawHeaders};
 
 const NULL_LEN: u32 = u32::MAX;
 
@@ -76,7 +76,7 @@ impl Headers {
 }
 
 impl RawHeaders for Headers {
-    fn for_each(&self, visit: &mut dyn FnMut(&[u8], Option<&[u8]>)) {
+    fn for_each(&self, visit: &mut HeaderVisitor) {
         self.iter().for_each(|(name, value)| visit(name, value));
     }
 }

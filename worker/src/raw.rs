@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::time::Duration;
 
-use millrace_engine::{OutputRecord, RawHeaders, RawRecord};
+use millrace_engine::{HeaderVisitor, OutputRecord, RawHeaders, RawRecord};
 use rdkafka::bindings::{rd_kafka_admin_op_t as AdminOp, rd_kafka_vtype_t as Field, *};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, TopicPartitionList};
@@ -219,7 +219,7 @@ impl Message {
 }
 
 impl RawHeaders for Message {
-    fn for_each(&self, visit: &mut dyn FnMut(&[u8], Option<&[u8]>)) {
+    fn for_each(&self, visit: &mut HeaderVisitor) {
         let (mut headers, mut name, mut value, mut size) = (null_mut(), null(), null(), 0);
         unsafe {
             if Code::from(rd_kafka_message_headers(self.0, &mut headers)) != Code::NoError {
