@@ -32,13 +32,13 @@ impl Leader {
                     step.effects.push(Effect::Remove { deployment, obsolete_topics });
                 }
                 Some(Change::Delete) => {}
-                Some(Change::Switch { next, drain: None, .. }) if is_unowned() => {
-                    step.commands.push(Command::Switch(Revision::of(next)));
+                Some(Change::Switch { next, drain: None, fresh_sources, .. }) if is_unowned() => {
+                    let (next, fresh_sources) = (next.clone(), fresh_sources.clone());
+                    step.effects.push(Effect::Switch { deployment, next, fresh_sources });
                 }
                 _ if !spec.provisioned && spec.broken.is_none() => {
-                    if may_delete || obsolete_topics.is_empty() {
-                        step.effects.push(Effect::Provision { deployment, obsolete_topics });
-                    }
+                    let is_safe = may_delete || obsolete_topics.is_empty();
+                    step.effects.extend(is_safe.then_some(Effect::Provision { deployment, obsolete_topics }));
                 }
                 Some(Change::Switch { next, drain: Some(drain), .. }) => {
                     step.commands.extend(self.watch_drain(state, topology, Revision::of(next), *drain, now));

@@ -155,9 +155,8 @@ impl Leader {
             let beat = peer.last.as_ref().filter(|_| !self.is_silent(node, now));
             match (member, beat) {
                 (_, Some(beat)) if member.is_none_or(|member| member.info.session < beat.info.session) => {
-                    if beat.presence != Presence::Gone {
-                        commands.push(Command::Join { node, info: beat.info.clone() });
-                    }
+                    let joins = beat.presence != Presence::Gone;
+commands.extend(joins.then(|| Command::Join { node, info: beat.info.clone() }));
                 }
                 (Some(member), Some(beat)) if member.info.session == beat.info.session => {
                     self.watch_member(state, member, beat, now, commands);

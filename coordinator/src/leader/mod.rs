@@ -40,6 +40,8 @@ pub enum Effect {
     Fence(LaneId),
     /// Create the deployment's topics and delete the obsolete ones, then [`Command::Provisioned`].
     Provision { deployment: Arc<Deployment>, obsolete_topics: Vec<String> },
+    /// Work out where the fresh sources of `next` begin, then [`Command::Switch`].
+    Switch { deployment: Arc<Deployment>, next: Arc<Deployment>, fresh_sources: Vec<String> },
     /// Delete its topics and group, then [`Command::Deleted`].
     Remove { deployment: Arc<Deployment>, obsolete_topics: Vec<String> },
 }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use millrace_protocol::{Deployment, Epoch, LaneId, TaskId};
+use millrace_protocol::{Deployment, LaneId, TaskId};
 
 use super::{
     Change, ClusterState, Command, EditKind, Identity, Lane, Member, MemberStatus, NodeInfo, Owner, Refusal, Revision,
@@ -121,10 +121,10 @@ impl ClusterState {
                 (topology.spec.change, topology.spec.abandoned_edit) = (None, Some(reason));
                 Ok(())
             })?,
-            Command::Switch(next) => self.change_switching(&next, |topology| {
+            Command::Switch(next) => self.change_switching(&Revision::of(&next), |topology| {
                 require(topology.spec.drain().is_none() && topology.is_released())?;
-                if let Some(Change::Switch { next, version, .. }) = topology.spec.change.take() {
-                    topology.switch(next, version, index);
+                if let Some(Change::Switch { version, .. }) = topology.spec.change.take() {
+                    topology.switch(next, version, epoch);
                 }
                 Ok(())
             })?,
@@ -223,7 +223,7 @@ impl ClusterState {
         Ok(())
     }
 
-    fn edit(&mut self, mut next: Arc<Deployment>, kind: EditKind) -> Applied {
+    fn edit(&mut self, next: Arc<Deployment>, kind: EditKind) -> Applied {
         self.require_code(&next)?;
         let (name, epoch) = (next.name.clone(), self.epoch());
         self.change_live(&name, |topology| {
@@ -237,16 +237,14 @@ impl ClusterState {
                 return Err(Refusal::Changing(name.clone()));
             }
             match kind {
-                EditKind::Version { now_ms, drain } => {
+                EditKind::Version { now_ms, drain, fresh_sources } => {
                     let definition = next.definition.as_str().into();
                     let version = Some(Version { number: spec.version() + 1, created_ms: now_ms, definition });
-                    topology.spec.change = Some(Change::Switch { next, version, drain });
+                    topology.spec.change = Some(Change::Switch { next, version, drain, fresh_sources });
                 }
-                EditKind::Topics => topology.spec.change = Some(Change::Switch { next, version: None, drain: None }),
+                EditKind::Topics => { topology.spec.change = Some(Change::Switch { next, version: None, drain: None, fresh_sources: Vec::new() }); }
                 EditKind::Offsets if spec.target == Target::Stopped && topology.is_released() => {
-                    let new = Arc::make_mut(&mut next).moves.iter_mut().filter(|moved| moved.at == Epoch::default());
-                    new.for_each(|moved| moved.at = epoch);
-                    topology.switch(next, None, epoch.index);
+topology.switch(next, None, epoch);
                 }
                 EditKind::Offsets => return Err(Refusal::NotStopped(name.clone())),
             }

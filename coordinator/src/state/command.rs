@@ -95,7 +95,8 @@ pub enum Command {
     /// The drain towards this revision is over.
     Drained(Revision),
     AbandonEdit(Revision, String),
-    Switch(Revision),
+    /// Deploys the pending revision, with the offsets that were worked out once every task was released.
+    Switch(Arc<Deployment>),
     Deleted(Revision),
 
     PutModule {
@@ -108,13 +109,13 @@ pub enum Command {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum EditKind {
     /// A new definition.
-    Version { now_ms: i64, drain: Option<Drain> },
+    Version { now_ms: i64, drain: Option<Drain>, fresh_sources: Vec<String> },
     /// The same definition, on topics that have changed.
     Topics,
-    /// Moves offsets of a stopped topology, at once. Moves with the default epoch get that of the edit.
+    /// Moves offsets of a stopped topology, at once.
     Offsets,
 }
 

@@ -57,6 +57,8 @@ pub enum Change {
         next: Arc<Deployment>,
         version: Option<Version>,
         drain: Option<Drain>,
+        /// Source nodes that begin at their own starts, wherever the others on their topics have got to.
+        fresh_sources: Vec<String>,
     },
     Delete,
 }
@@ -169,8 +171,10 @@ impl TopologyState {
         self.tasks.iter_mut().flatten().filter_map(|slot| slot.owner.as_mut()).for_each(|owner| owner.releasing = true);
     }
 
-    /// Deploys `next`. Every task has been released.
-    pub(super) fn switch(&mut self, next: Arc<Deployment>, version: Option<Version>, index: u64) {
+    /// Deploys `next`. Every task has been released, so its new moves, which have no epoch yet, outrank every grant.
+    pub(super) fn switch(&mut self, mut next: Arc<Deployment>, version: Option<Version>, epoch: Epoch) {
+        let new_moves = Arc::make_mut(&mut next).moves.iter_mut().filter(|moved| moved.at == Epoch::default());
+        new_moves.for_each(|moved| moved.at = epoch);
         let spec = &mut self.spec;
         spec.obsolete_topics.extend(spec.deployment.internal_topics.iter().cloned());
         spec.obsolete_topics.retain(|topic| !next.internal_topics.contains(topic));
@@ -180,7 +184,7 @@ impl TopologyState {
         spec.change = None;
         spec.provisioned = false;
         spec.broken = None;
-        self.effective_at = index;
+        self.effective_at = epoch.index;
         self.fit_slots();
     }
 

@@ -42,7 +42,7 @@ fn user_request(world: &mut World) {
             Command::Create { deployment: deployment(&name, &incarnation, world.random.random_range(1..4)), now_ms: 0 }
         }
         (Some(topology), 0 | 1) => {
-            let kind = EditKind::Version { now_ms: 0, drain: Some(Drain::Required) };
+            let kind = EditKind::Version { now_ms: 0, drain: Some(Drain::Required), fresh_sources: Vec::new() };
             Command::Edit { next: revised(&topology.spec.deployment), kind }
         }
         (_, 2) => Command::Restart { name, only: None },

@@ -274,6 +274,7 @@ impl World {
                         Command::Fenced { lane }
                     }
                     Effect::Provision { deployment, .. } => Command::Provisioned(Revision::of(&deployment)),
+                    Effect::Switch { next, .. } => Command::Switch(next),
                     Effect::Remove { deployment, .. } => Command::Deleted(Revision::of(&deployment)),
                 };
                 self.send(|| Message::Proposal(vec![done.clone()]));
