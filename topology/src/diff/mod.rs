@@ -2,7 +2,7 @@
 
 mod version;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -19,8 +19,8 @@ pub struct Difference {
     pub dropped: Vec<String>,
     /// The edit may go ahead only if its author accepts all of these.
     pub resets: Vec<Reset>,
-    /// The new plan can read what the old one wrote to its repartition topics, so they need not be empty first.
-    pub repartitions_keep_meaning: bool,
+    /// The nodes whose repartition topics the new plan could not read, and which must be emptied first.
+    pub must_drain: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -29,9 +29,11 @@ pub struct Reset {
     pub reason: String,
 }
 
-pub fn diff(old: &Plan, new: &Plan) -> Difference {
+/// `forced` are reset whatever the edit does.
+pub fn diff(old: &Plan, new: &Plan, forced: &[Reset]) -> Difference {
     let (old, new) = (Version::new(old), Version::new(new));
-    let mut reasons = BTreeMap::new();
+    let forced_in_new = forced.iter().filter_map(|reset| Some((new.index(&reset.node)?, reset.reason.clone())));
+    let mut reasons: BTreeMap<_, _> = forced_in_new.collect();
     let mut difference = Difference::default();
     for (index, node) in new.nodes().iter().enumerate() {
         let before = old.index(&node.id);
@@ -42,19 +44,39 @@ pub fn diff(old: &Plan, new: &Plan) -> Difference {
     follow_tables(&old, &new, &mut reasons);
     for (index, node) in old.nodes().iter().enumerate().filter(|(_, node)| new.index(&node.id).is_none()) {
         difference.dropped.push(node.id.clone());
-        if !old.stores(index).is_empty() {
-            let reason = "it is dropped or renamed, and its state goes with its id".into();
-            difference.resets.push(Reset { node: node.id.clone(), reason });
-        }
+        let reads_the_same = |id: &&String| {
+            let added = new.plan.topology.node(id).and_then(|added| added.op.source());
+            added.zip(node.op.source()).is_some_and(|(added, dropped)| added.topics == dropped.topics)
+        };
+        let reason = match difference.added.iter().find(reads_the_same) {
+            _ if !old.stores(index).is_empty() => {
+                Some("it is dropped or renamed, and its state goes with its id".into())
+            }
+            Some(heir) => {
+                Some(format!("its position goes with its id, so `{heir}` reads the topic from its own start"))
+            }
+            None => forced.iter().find(|reset| reset.node == node.id).map(|reset| reset.reason.clone()),
+        };
+        difference.resets.extend(reason.map(|reason| Reset { node: node.id.clone(), reason }));
     }
     let resets = reasons.into_iter().map(|(index, reason)| Reset { node: new.nodes()[index].id.clone(), reason });
     difference.resets.extend(resets);
-    difference.repartitions_keep_meaning = old.plan.repartitions.iter().all(|before| {
-        let meaning = |of: &Repartition| (of.partitions, of.by, of.hashing.clone(), of.edge.clone(), of.marks);
-        let after = new.plan.repartitions.iter().find(|after| after.name == before.name);
-        after.is_some_and(|after| meaning(before) == meaning(after) && old.same_keys(before.node, &new, after.node))
-    });
+    let unreadable = old.plan.repartitions.iter().filter(|before| !can_read(&old, before, &new));
+    let owners: BTreeSet<_> = unreadable.map(|before| &old.nodes()[before.node].id).collect();
+    let is_kept = |id: &&String| difference.resets.iter().all(|reset| reset.node != **id);
+    difference.must_drain = owners.into_iter().filter(is_kept).cloned().collect();
     difference
+}
+
+/// Whether the new plan can read what the old one has left in a repartition topic.
+fn can_read(old: &Version<'_>, before: &Repartition, new: &Version<'_>) -> bool {
+    let Some(after) = new.plan.repartitions.iter().find(|after| after.name == before.name) else { return false };
+    let meaning =
+        |of: &Repartition| (of.partitions, of.by, of.hashing.clone(), of.edge.kind, of.edge.needs.old_value, of.marks);
+    // Turning dead letters on asks for whole records, but a dead letter can do with the fields that there are.
+    let reads_as_before = old.nodes() == new.nodes() && old.plan.topology.functions == new.plan.topology.functions;
+    let has_enough = reads_as_before || before.edge.needs.union(&after.edge.needs) == before.edge.needs;
+    meaning(before) == meaning(after) && has_enough && old.same_keys(before.node, new, after.node)
 }
 
 /// Why the stores of a node that keeps its id cannot be kept.

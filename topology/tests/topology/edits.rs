@@ -31,7 +31,7 @@ fn edit(changes: &Json) -> Difference {
         }
     }
     let topics = "orders:4 users:2 refunds:4";
-    diff(&plan_of(&running(), topics), &plan_of(&edited, topics))
+    diff(&plan_of(&running(), topics), &plan_of(&edited, topics), &[])
 }
 
 #[test]
@@ -87,6 +87,7 @@ fn an_edit_that_would_misread_state_names_the_nodes() {
 fn nodes_are_kept_added_or_dropped_by_id() {
     let difference = edit(&json!({"/nodes/4/id": "sink"}));
     assert_eq!((difference.added, difference.dropped), (vec!["sink".to_owned()], vec!["out".to_owned()]));
-    assert_eq!((difference.kept.len(), difference.repartitions_keep_meaning), (11, true));
-    assert!(!edit(&json!({"/nodes/9/fields/n/of": "value.age"})).repartitions_keep_meaning);
+    assert_eq!((difference.kept.len(), difference.must_drain.len()), (11, 0));
+    assert_eq!(edit(&json!({"/nodes/9/fields/n/of": "value.age"})).must_drain.len(), 1);
+    assert!(edit(&json!({"/config": {"onError": "deadLetter"}})).must_drain.is_empty());
 }
