@@ -2,6 +2,7 @@
 
 mod blueprint;
 mod chores;
+mod control_topic;
 mod deploy;
 mod housekeeping;
 mod kafka;
@@ -15,6 +16,7 @@ mod trouble;
 mod worker;
 
 pub use blueprint::plan_of;
+pub use control_topic::ControlTopic;
 pub use deploy::{Inspection, PrepareError};
 pub use kafka::{Kafka, KafkaError, KafkaSettings, NewTopicSpec, OffsetQuery, TopicInfo};
 pub use worker::{Worker, WorkerSettings};

@@ -435,26 +435,6 @@ pub fn stable_offsets(
     }
 }
 
-pub fn alter_offsets(
-    client: &impl Native,
-    group: &str,
-    offsets: &TopicPartitionList,
-    timeout: Duration,
-) -> Result<Vec<PartitionOffset>, Error> {
-    let group = c_string(group)?;
-    unsafe {
-        let mut request = Owned(
-            rd_kafka_AlterConsumerGroupOffsets_new(group.as_ptr(), offsets.ptr()),
-            rd_kafka_AlterConsumerGroupOffsets_destroy,
-        );
-        let result = admin(client, timeout, |client, options, queue| {
-            rd_kafka_AlterConsumerGroupOffsets(client, &mut request.0, 1, options, queue);
-            Ok(())
-        })?;
-        group_offsets(items(result.0, rd_kafka_AlterConsumerGroupOffsets_result_groups))
-    }
-}
-
 /// Each topic's name, with its id and partition count.
 pub type Described = (String, Result<(String, u32), Error>);
 

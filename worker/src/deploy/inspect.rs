@@ -20,7 +20,7 @@ pub enum Inspection {
     Broken(String),
 }
 
-const START_OVER: &str = "Delete the topology and create it again";
+const MOVE_OFFSETS: &str = "stop the topology, move its offsets in that topic to earliest or latest, and resume it";
 
 impl Kafka {
     /// `existing` is what [`Kafka::topics`] gave after the deployment was provisioned.
@@ -44,22 +44,16 @@ impl Kafka {
             |topic: &str| described.get(topic).map(|info| info.partitions).or(existing.get(topic).copied());
         let broken = |cause: String| Ok(Inspection::Broken(cause));
 
-        for spec in &internal {
-            match partitions(&spec.name) {
-                None => {
-                    return broken(format!(
-                        "the internal topic '{}' was deleted, and with it part of the state. {START_OVER}",
-                        spec.name
-                    ));
-                }
-                Some(count) if count != spec.partitions => {
-                    return broken(format!(
-                        "the internal topic '{}' now has {count} partitions, not {}. {START_OVER}",
-                        spec.name, spec.partitions
-                    ));
-                }
-                Some(_) => {}
-            }
+        for (topic, (node, planned)) in self.internal_topic_owners(deployment, plan) {
+            let fault = match partitions(&topic) {
+                None => "was deleted, and with it part of the state".to_owned(),
+                Some(count) if count != planned => format!("now has {count} partitions, not {planned}"),
+                Some(_) => continue,
+            };
+            return broken(format!(
+                "the internal topic '{topic}' {fault}. PUT the topology with ?reset={node} to go on with that node \
+                 empty, or stop it and DELETE its offsets to compute everything again"
+            ));
         }
         if let Some(sink) = sinks.into_iter().find(|sink| partitions(sink).is_none()) {
             return broken(format!("the sink topic '{sink}' was deleted. Create it again, then restart the topology"));
@@ -69,12 +63,12 @@ impl Kafka {
             match described.get(topic) {
                 None => {
                     return broken(format!(
-                        "the source topic '{topic}' was deleted, perhaps with unread records. {START_OVER}"
+                        "the source topic '{topic}' was deleted, perhaps with unread records. Create it again, then {MOVE_OFFSETS}"
                     ));
                 }
                 Some(info) if info.id != source.topic_id => {
                     return broken(format!(
-                        "the source topic '{topic}' was deleted and created again, so its offsets mean nothing now. {START_OVER}"
+                        "the source topic '{topic}' was deleted and created again, so its offsets mean nothing now. To go on, {MOVE_OFFSETS}"
                     ));
                 }
                 Some(info) if info.partitions != source.partitions => {
@@ -103,7 +97,7 @@ impl Kafka {
         let keyed_by_source = grown.is_some_and(|(topic, ..)| keeps_state_as_it_lies(plan, topic));
         if keyed_by_source || !revised_plan.is_ok_and(|revised| layout(&revised) == layout(plan)) {
             return broken(format!(
-                "{change}, so its keys no longer lie with their state. {START_OVER} to recompute the state"
+                "{change}, so its keys no longer lie with their state. Stop the topology and DELETE its offsets to compute the state again"
             ));
         }
         Ok(Inspection::Revised(Box::new(revised)))
@@ -124,15 +118,19 @@ impl Kafka {
         Ok(positions)
     }
 
-    /// Commits the offsets again, so that Kafka does not expire them. Only for a deployment none of whose tasks runs.
-    pub fn keep_offsets(&self, deployment: &Deployment, plan: &Plan) -> Result<(), KafkaError> {
+    /// The committed offsets, ready to be committed again.
+    pub(crate) fn offsets_to_keep(
+        &self,
+        deployment: &Deployment,
+        plan: &Plan,
+    ) -> Result<TopicPartitionList, KafkaError> {
         let mut again = TopicPartitionList::new();
         for committed in self.committed(deployment, plan)? {
             if let Some((position, note)) = positions::read(&committed) {
                 positions::add(&mut again, &committed.topic, committed.partition as u32, position, note);
             }
         }
-        self.set_group_offsets(&self.group_of(deployment), &again)
+        Ok(again)
     }
 
     fn committed(&self, deployment: &Deployment, plan: &Plan) -> Result<Vec<crate::raw::PartitionOffset>, KafkaError> {

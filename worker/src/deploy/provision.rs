@@ -1,5 +1,7 @@
 //! Creating and deleting a deployment's topics.
 
+use std::collections::BTreeMap;
+
 use millrace_protocol::Deployment;
 use millrace_topology::{OnError, Plan, Sink};
 
@@ -23,6 +25,19 @@ impl Kafka {
     pub fn remove(&self, deployment: &Deployment) -> Result<(), KafkaError> {
         self.delete_topics(&deployment.internal_topics)?;
         self.delete_group(&self.group_of(deployment))
+    }
+
+    /// Each internal topic, with the id of the node that it serves and its partition count.
+    pub fn internal_topic_owners(&self, deployment: &Deployment, plan: &Plan) -> BTreeMap<String, (String, u32)> {
+        let names = Names::new(self, deployment);
+        let owner = |node: usize, partitions| (plan.topology.nodes[node].id.clone(), partitions);
+        let stores = plan.subs.iter().flat_map(|sub| sub.stores.iter().map(|store| (store, sub.partitions)));
+        let changelogs =
+            stores.map(|(store, partitions)| (names.changelog(&store.name), owner(store.node, partitions)));
+        let repartitions = plan.repartitions.iter();
+        changelogs
+            .chain(repartitions.map(|topic| (names.repartition(&topic.name), owner(topic.node, topic.partitions))))
+            .collect()
     }
 
     /// The consumer group that holds the deployment's offsets.

@@ -80,18 +80,6 @@ impl Kafka {
         in_order(partitions, answers)
     }
 
-    /// Commits outside any transaction, so no task of the group may be running.
-    pub(crate) fn set_group_offsets(&self, group: &str, offsets: &TopicPartitionList) -> Result<(), KafkaError> {
-        if offsets.count() == 0 {
-            return Ok(());
-        }
-        let answers = raw::alter_offsets(&self.0.admin, group, offsets, REQUEST_TIMEOUT)?;
-        match answers.into_iter().find(|answer| answer.code != Code::NoError) {
-            Some(answer) => Err(KafkaError::about(&format!("committing an offset of '{}'", answer.topic), answer.code)),
-            None => Ok(()),
-        }
-    }
-
     pub(crate) fn delete_group(&self, group: &str) -> Result<(), KafkaError> {
         match block_on(self.0.admin.delete_groups(&[group], &admin_options()))?.pop() {
             None | Some(Ok(_) | Err((_, Code::GroupIdNotFound))) => Ok(()),
