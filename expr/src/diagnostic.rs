@@ -129,7 +129,7 @@ pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         let other = candidate.to_lowercase();
         let edits = strsim::osa_distance(&name, &other);
         let (short, long) = if name.len() < other.len() { (&name, &other) } else { (&other, &name) };
-        let near = edits <= long.len().div_ceil(3) && edits < short.len() || short.len() > 2 && long.contains(short);
+        let near = edits <= long.len().div_ceil(3) && edits < short.len() || short.len() > 3 && long.contains(short);
         near.then_some((edits, candidate))
     });
     scored.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)

@@ -3,6 +3,7 @@
 //! Text is parsed into a tree (`syntax`), whose names are resolved into nodes (`lower`). The checker (`check`) and the
 //! evaluator (`eval`) both work on those nodes, and both take every method and function from one table (`builtins`).
 
+mod advice;
 mod assist;
 mod builtins;
 mod check;

@@ -68,7 +68,10 @@ pub fn parse(text: &str, pattern: Option<&str>, zone: &TimeZone) -> Result<i64, 
     };
     parsed.map(millis).map_err(|error| match pattern {
         Some(pattern) if !pattern.contains('%') => not_strftime(pattern),
-        Some(pattern) => format!("'{}' is not a time in the pattern '{}': {error}", shorten(text), shorten(pattern)),
+        Some(pattern) => {
+            let cause = error.to_string().replace("strptime parsing failed: ", "");
+            format!("'{}' is not a time in the pattern '{}': {}", shorten(text), shorten(pattern), shorten(&cause))
+        }
         None => format!("'{}' is not an ISO-8601 time; give a pattern such as '%d.%m.%Y %H:%M'", shorten(text)),
     })
 }

@@ -161,6 +161,14 @@ impl Builtin {
         &self.params[index.min(self.params.len() - 1)]
     }
 
+    pub fn applies_to(&self, target: Kind) -> bool {
+        match self.owner {
+            Owner::Values(kinds) => kinds.contains(target),
+            Owner::Window => target == Kind::Map,
+            _ => false,
+        }
+    }
+
     /// How many operands come before the arguments.
     pub fn targets(&self) -> usize {
         usize::from(matches!(self.owner, Owner::Values(_) | Owner::Window))

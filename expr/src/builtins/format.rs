@@ -151,7 +151,7 @@ impl<'a> Specifier<'a> {
                 let (before, after) = self.signs(number < 0.0);
                 return [before, "Infinity", after].concat();
             }
-            _ => Digits::of(zmij::Buffer::new().format(number.abs())),
+            _ => Digits::of(&Value::Double(number.abs()).to_string()),
         };
         let precision = self.precision.unwrap_or(6) as i64;
         let point = if precision > 0 || self.has('#') { "." } else { "" };

@@ -23,6 +23,10 @@ pub(super) static INTEGER_STATICS: Section = section! { "T(Integer)", Owner::Typ
     "toBinaryString(x: integer) -> string" ["T(Integer).toBinaryString(5)" => r#""101""#] |c| format!("{:b}", bits(c)?);
     /// The 32 bits as a number that is not negative.
     "toUnsignedLong(x: integer) -> integer" ["T(Integer).toUnsignedLong(-1)" => "4294967295"] |c| i64::from(bits(c)?);
+    /// The 32 bits as the text of a number that is not negative.
+    "toUnsignedString(x: integer) -> string" ["T(Integer).toUnsignedString(-1)" => r#""4294967295""#] |c| bits(c)?.to_string();
+    /// The 32 bits in reverse order.
+    "reverse(x: integer) -> integer" ["T(Integer).reverse(1)" => "-2147483648"] |c| bits(c)?.reverse_bits() as i32;
     /// How many of the 32 bits are set.
     "bitCount(x: integer) -> integer" ["T(Integer).bitCount(7)" => "3"] |c| i64::from(bits(c)?.count_ones());
     /// The zeros above the highest set bit of 32.

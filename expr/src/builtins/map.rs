@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::entry::{Known, Owner, Section, section};
 use super::list::{all_distinct, without_nulls};
 use super::{Call, Type};
+use crate::advice::missing_field;
 use crate::error::{EvalError, Result};
-use crate::eval::missing_field;
 use crate::shape::{Field, Knowledge, MapShape, Rest, Shape};
 use crate::value::{Kind, Kinds, Layout, List, Map, Value, Windowed};
 
@@ -176,7 +176,10 @@ fn member_shape(known: &[Known]) -> Shape {
 
 /// A null in a field's shape most often means that it can be absent, which the default covers.
 fn member_or_default_shape(known: &[Known]) -> Shape {
-    member_shape(known).without_null().union(known[2].shape)
+    match member_shape(known) {
+        Shape::Null => known[2].shape.optional(),
+        member => member.without_null().union(known[2].shape),
+    }
 }
 
 fn parts_shape(known: &[Known]) -> (Shape, Shape) {

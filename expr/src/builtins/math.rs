@@ -86,6 +86,18 @@ pub(super) static STATICS: Section = section! { "T(Math)", Owner::Types(&[Type::
     /// `x * y + z`, rounded once.
     "fma(x: double, y: double, z: double) -> double" ["T(Math).fma(2.0, 3.0, 1.0)" => "7.0"].free()
         |c| c.double(0).mul_add(c.double(1), c.double(2));
+    /// The next double above `x`.
+    "nextUp(x: double) -> double" ["T(Math).nextUp(1.0)" => "1.0000000000000002"].free() |c| c.double(0).next_up();
+    /// The next double below `x`.
+    "nextDown(x: double) -> double" ["T(Math).nextDown(1.0)" => "0.9999999999999999"].free() |c| c.double(0).next_down();
+    /// The gap between `x` and the next double away from 0.
+    "ulp(x: double) -> double" ["T(Math).ulp(4503599627370496.0)" => "1.0"].free() |c| c.double(0).abs().next_up() - c.double(0).abs();
+    /// `x` times 2 to the power `n`.
+    "scalb(x: double, n: integer) -> double" ["T(Math).scalb(3.0, 2)" => "12.0"].free()
+        |c| libm::scalbn(c.double(0), within(c.int(1), 32)? as i32);
+    /// The binary exponent of `x`.
+    "getExponent(x: double) -> integer" ["T(Math).getExponent(8.0)" => "3"].free()
+        |c| (c.double(0).to_bits() >> 52 & 0x7ff) as i64 - 1023;
     /// The quotient, rounded down.
     "floorDiv(x: integer, y: integer) -> integer" ["T(Math).floorDiv(-7, 2)" => "-4"].free()
         |c| exact(c, Arithmetic::Divide)? - i64::from(rounds_up(c)?);

@@ -140,11 +140,7 @@ pub(crate) fn all_methods() -> impl Iterator<Item = &'static Builtin> + Clone {
 }
 
 pub(crate) fn methods_of(kind: Kind) -> impl Iterator<Item = &'static Builtin> + Clone {
-    BUILTINS.iter().filter(move |builtin| match builtin.owner {
-        Owner::Values(kinds) => kinds.contains(kind),
-        Owner::Window => kind == Kind::Map,
-        _ => false,
-    })
+    BUILTINS.iter().filter(move |builtin| builtin.applies_to(kind))
 }
 
 pub(crate) fn statics_of(owner: Type) -> impl Iterator<Item = &'static Builtin> {

@@ -43,6 +43,12 @@ pub(super) static METHODS: Section = section! { "Strings", Owner::Values(Kinds::
         |c| utf16::char_of(utf16::unit_at(c.text(), c.int(0))?);
     /// The code point at `index`.
     "codePointAt(index: integer) -> integer" ["'A'.codePointAt(0)" => "65"] |c| code_point_at(c.text(), c.int(0))?;
+    /// The code points, as integers.
+    "codePoints() -> list of integer" ["'😀'.codePoints()" => "[128512]"]
+        |c| { check_items(c.text().len())?; Value::list(c.text().chars().map(|one| Value::Int(u32::from(one).into()))) };
+    /// Whether `length` units from `offset` equal those of `other` from `otherOffset`.
+    "regionMatches(offset: integer, other: string, otherOffset: integer, length: integer) -> boolean"
+        ["'hello'.regionMatches(1, 'yell', 1, 3)" => "true"] |c| region_matches(c);
     /// How many code points lie from `begin` up to `end`.
     "codePointCount(begin: integer, end: integer) -> integer" ["'😀'.codePointCount(0, 2)" => "1"]
         |c| utf16::substring(c.text(), c.int(0), c.int(1))?.to_text().chars().count();
@@ -134,6 +140,11 @@ fn starts_with(call: &Call) -> bool {
         Ok(offset) if offset <= utf16::length(text) => text[utf16::to_byte(text, offset)..].starts_with(call.str(0)),
         _ => false,
     }
+}
+
+fn region_matches(call: &Call) -> bool {
+    let region = |text, offset: i64| utf16::substring(text, offset, offset.saturating_add(call.int(3).max(0))).ok();
+    region(call.text(), call.int(0)).is_some_and(|own| Some(own) == region(call.str(1), call.int(2)))
 }
 
 /// A number as the part to look for is a code point.

@@ -1,10 +1,11 @@
 //! Fields, methods and indexes on what is known of their target.
 
 use super::{Checker, Meaning, described};
+use crate::advice::{cannot_index, missing_field, missing_method, refusal};
 use crate::builtins::{Builtin, Overloads, Owner};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::error::quote;
-use crate::eval::{ambiguous_root, cannot_index, missing_field, missing_method};
+use crate::eval::ambiguous_root;
 use crate::program::{Access, How, Node, Op};
 use crate::scope::Var;
 use crate::shape::{MapShape, Rest, Shape};
@@ -45,6 +46,12 @@ impl Checker<'_> {
         let (How::Method(overloads), Op::Access(_) | Op::Reshape(..)) = (&access.how, &node.op) else {
             return Shape::Unknown;
         };
+        // Only a decimal has `add`. With no sign of one, a change to a list is far likelier to be meant.
+        if let Some(error) =
+            refusal(&access.name.text).filter(|_| !overloads.is_empty() && !operands.contains(&Shape::Decimal))
+        {
+            self.missing(error.at(access.name.span).to_diagnostic());
+        }
         let candidates: Vec<(Kind, &Builtin)> =
             Kind::ALL.into_iter().filter_map(|kind| Some((kind, overloads.on(kind)?))).collect();
         let alone = candidates.len() == 1;
@@ -134,13 +141,12 @@ impl Checker<'_> {
                 let message = "a list has no fields; read one from each item with `list.![get('name')]`";
                 return self.missing(Diagnostic::error("unknown-field", access.name.span, message));
             }
-            _ => (missing_method(&subject, &kinds, access, node.args.len() - 1), access.name.span),
+            _ => (missing_method(Some(&subject), &kinds, access, node.args.len() - 1), access.name.span),
         };
         let diagnostic = error.at(span).to_diagnostic();
         // A name that no type has is reported already, and the known type may offer a better one.
         match self.found.diagnostics.iter_mut().find(|known| known.span == span && known.is_error()) {
-            Some(known) if known.code == "unknown-method" && diagnostic.fix.is_some() => *known = diagnostic,
-            Some(_) => {}
+            Some(known) => *known = diagnostic,
             None => self.missing(diagnostic),
         }
     }

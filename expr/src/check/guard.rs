@@ -1,8 +1,9 @@
 //! Code that runs only sometimes, and what the conditions before it show.
 
 use super::{Checker, described};
+use crate::advice::dereferenced_null;
 use crate::builtins;
-use crate::eval::{cannot_iterate, dereferenced_null};
+use crate::eval::cannot_iterate;
 use crate::program::{Node, Op, is_pure};
 use crate::shape::{Rest, Shape};
 use crate::syntax::{Comparison, Link, Loop, Unary};
@@ -98,7 +99,8 @@ impl Checker<'_> {
             (Loop::All, _) => Shape::list(result.clone()),
             _ => result.optional(),
         });
-        if iterable { Shape::union_of(results) } else { Shape::Unknown }
+        let null = if link.safe && target.is_unknown() { Shape::Null } else { Shape::Never };
+        if iterable { Shape::union_of(results).union(&null) } else { Shape::Unknown }
     }
 
     /// Gives the shape of what the loop keeps: the body's result, or the elements that it selects.

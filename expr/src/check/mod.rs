@@ -17,6 +17,7 @@ use crate::program::{Node, Op, optimize};
 use crate::scope::{Scope, Shapes, Var};
 use crate::shape::{Field, Knowledge, Rest, Shape};
 use crate::syntax::Tree;
+use crate::value::{Kind, Value};
 pub(crate) use access::may_be_window;
 use guard::Reach;
 
@@ -73,7 +74,11 @@ impl Checked {
 /// Finds what can be known of an expression before any record arrives.
 pub fn check(tree: &Tree, scope: &Scope, shapes: &Shapes, functions: &Functions) -> Checked {
     let (mut root, diagnostics) = lower(tree, *scope, &[], functions);
-    infer(tree.text(), &mut root, shapes, diagnostics)
+    if !tree.diagnostics().iter().any(Diagnostic::is_error) {
+        return infer(tree.text(), &mut root, shapes, diagnostics);
+    }
+    // The tree is a guess at what was meant: good enough for shapes, but not for finding fault with types.
+    Checked { diagnostics: diagnostics.clone(), ..infer(tree.text(), &mut root, shapes, diagnostics) }
 }
 
 /// Checks `root`, which was resolved with `diagnostics`, and leaves it optimized if it can run.
@@ -122,9 +127,15 @@ impl Checker<'_> {
             Op::Loop(mode, iteration) => self.iteration(node, *mode, iteration.link),
             _ => {
                 let mut operands = Vec::with_capacity(node.args.len());
+                let reach = self.reach;
                 for arg in &node.args {
                     operands.push(self.shape(arg));
+                    // The bare name in `x[name]` is not evaluated if `x` is a map.
+                    if matches!(node.op, Op::Field(..)) && operands[0].may_be(Kind::Map) {
+                        self.reach = Reach::Protected;
+                    }
                 }
+                self.reach = reach;
                 self.apply(node, &operands)
             }
         };
@@ -223,7 +234,7 @@ fn described(shape: &Shape) -> String {
     if kinds.is_empty() { "any value".to_owned() } else { kinds.join(" or ") }
 }
 
-fn record(keys: &[crate::value::Value], members: &[Shape]) -> Shape {
+fn record(keys: &[Value], members: &[Shape]) -> Shape {
     let names: Option<Vec<SmolStr>> = keys.iter().map(|key| key.as_str().map(SmolStr::new)).collect();
     let fields = members.iter().map(|member| Field::new(member.clone(), Knowledge::Inferred));
     match names {

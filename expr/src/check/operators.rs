@@ -117,11 +117,11 @@ impl Checker<'_> {
             let passes = holds_for_null(op, &Value::Int(0), side == 0);
             if *shape == Shape::Null || passes && self.is_known_to_be_optional(operand, shape) {
                 let part = self.quote(operand);
-                let message = format!(
-                    "`{part}` {} null, and null is less than any number, so `null < 10` is true; test `{part} != null` \
-                     first, or give it a default with `?:`",
-                    if *shape == Shape::Null { "is" } else { "can be" }
-                );
+                let rule = "null is less than any number, so `null < 10` is true";
+                let message = match shape {
+                    Shape::Null => format!("`{part}` is always null, and {rule}"),
+                    _ => format!("`{part}` can be null, and {rule}; test `{part} != null` first, or use `?:`"),
+                };
                 self.warn(Diagnostic::warning("null-comparison", operand.span, message));
             }
         }

@@ -2,14 +2,13 @@
 
 use super::Frame;
 use super::call::with_args;
+use crate::advice::{cannot_index, dereferenced_null, missing_method};
 use crate::builtins::{self, Call};
-use crate::diagnostic::closest;
-use crate::error::{EvalError, Result, describe, enumerate, quote, shorten, suggest};
+use crate::error::{EvalError, Result, describe};
 use crate::limits::check_value;
 use crate::ops::{bounds, convert, utf16};
 use crate::program::{Access, FieldSite, How, Node, Reshape};
-use crate::syntax::Link;
-use crate::value::{Kind, Value};
+use crate::value::Value;
 
 impl Node {
     #[inline(never)]
@@ -63,7 +62,7 @@ impl Node {
             Value::Null if access.link.safe => Ok(Value::Null),
             Value::Null => Err(self.fault(dereferenced_null(&access.purpose(), access.link))),
             Value::BadText(_) => Err(self.fault(EvalError::bad_text())),
-            _ => Err(missing_method(&describe(target), &[target.kind()], access, args.len()).at(access.name.span)),
+            _ => Err(missing_method(Some(&describe(target)), &[target.kind()], access, args.len())),
         })
     }
 }
@@ -77,45 +76,6 @@ impl Access {
             How::Index => "be indexed".to_owned(),
         }
     }
-}
-
-/// The target of `link` is null.
-pub(crate) fn dereferenced_null(purpose: &str, link: Link) -> EvalError {
-    EvalError::null(0, format!("so it cannot {purpose}; write `?.` to get null instead")).with_fix(link.span, "?.")
-}
-
-/// `subject`, which is of one of `kinds`, has no such method or property.
-pub(crate) fn missing_method(subject: &str, kinds: &[Kind], access: &Access, arity: usize) -> EvalError {
-    let name = &access.name.text;
-    let methods = || kinds.iter().flat_map(|kind| builtins::methods_of(*kind));
-    if let Some(error) = builtins::wrong_arity(methods().filter(|method| method.name() == name), arity) {
-        return error;
-    }
-    let is_property = matches!(access.how, How::Property(_));
-    let near = closest(name, methods().map(|method| method.name())).filter(|near| near != name);
-    let advice = match near {
-        None if kinds.contains(&Kind::Str) && (is_property || name == "get") => {
-            "; if it holds JSON, read it with the `json` format or `#parseJson(text)`".to_owned()
-        }
-        _ => suggest(near),
-    };
-    let error = match is_property {
-        true => EvalError::new("unknown-field", format!("{subject} has no field `{name}`{advice}")),
-        false => EvalError::new("unknown-method", format!("{subject} has no method `{name}`{advice}")),
-    };
-    near.into_iter().fold(error, |error, near| error.with_fix(access.name.span, near))
-}
-
-/// The message for a name that a map with the fields `known` lacks, and the closest of those.
-pub(crate) fn missing_field<'a>(name: &str, known: &[&'a str]) -> (String, Option<&'a str>) {
-    let near = closest(name, known.iter().copied());
-    let advice = near.map_or_else(String::new, |near| format!("; did you mean {}?", quote(near)));
-    let known = enumerate(known.iter().copied());
-    (format!("there is no field {} among {known}{advice}", quote(&shorten(name))), near)
-}
-
-pub(crate) fn cannot_index(subject: &str) -> EvalError {
-    EvalError::new("type-mismatch", format!("{subject} cannot be indexed; only a list, a map or text can"))
 }
 
 fn index(call: &Call) -> Result {

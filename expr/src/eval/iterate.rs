@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Frame, dereferenced_null};
+use super::Frame;
+use crate::advice::dereferenced_null;
 use crate::diagnostic::Span;
 use crate::error::{EvalError, Result, describe};
 use crate::limits::check_value;

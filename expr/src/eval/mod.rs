@@ -6,7 +6,6 @@ mod construct;
 mod iterate;
 mod logic;
 
-pub(crate) use access::{cannot_index, dereferenced_null, missing_field, missing_method};
 pub(crate) use iterate::{ambiguous_root, cannot_iterate};
 
 use crate::diagnostic::Span;

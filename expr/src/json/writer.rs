@@ -79,9 +79,8 @@ fn write_other(value: &Value, out: &mut Vec<u8>) -> Result<(), JsonError> {
     match value {
         Value::Null => out.extend_from_slice(b"null"),
         Value::Bool(flag) => out.extend_from_slice(if *flag { b"true" } else { b"false" }),
-        Value::Float(number) if number.is_finite() => {
-            out.extend_from_slice(zmij::Buffer::new().format_finite(*number).as_bytes());
-        }
+        // A float's digits are Java's, since a reader takes them for a double.
+        Value::Float(number) if number.is_finite() => out.extend_from_slice(value.to_string().as_bytes()),
         Value::Float(_) | Value::Double(_) => return Err(JsonError::new(format!("JSON has no number for {value}"))),
         Value::Decimal(_) => out.extend_from_slice(value.to_string().as_bytes()),
         Value::Digits(digits) => out.extend_from_slice(digits.text.as_bytes()),

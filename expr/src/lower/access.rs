@@ -2,9 +2,10 @@
 
 use super::names::{is_record, root_named};
 use super::{Lowering, Subject};
+use crate::advice::missing_method;
 use crate::builtins::{self, Prepared};
 use crate::diagnostic::{Diagnostic, closest};
-use crate::error::{quote, suggest};
+use crate::error::suggest;
 use crate::program::{Access, FieldSite, How, Node, Op, Reshape};
 use crate::syntax::{Expr, ExprKind, Link, Name};
 use crate::value::{Kind, Value};
@@ -46,8 +47,8 @@ impl Lowering<'_> {
         if let Some(builtin) = overloads.on(Kind::Str) {
             access.prepared = self.prepare(builtin, &args[1..]);
         }
-        if overloads.is_empty() && !name.text.is_empty() {
-            self.diagnostics.push(unknown_method(name, arguments.len()));
+        if overloads.is_empty() && !name.text.is_empty() && !matches!(args[0].op, Op::Invalid) {
+            self.diagnostics.push(missing_method(None, &Kind::ALL, &access, arguments.len()).to_diagnostic());
         }
         let op = match (name.text.as_str(), args.get(1).and_then(Node::constant), arguments.len()) {
             ("get", Some(Value::Str(field)), 1) => Op::Field(FieldSite::new(field.clone()), access),
@@ -105,55 +106,4 @@ impl Access {
     fn new(how: How, name: &Name, link: Link) -> Box<Access> {
         Box::new(Access { how, name: name.clone(), link, prepared: Prepared::default() })
     }
-}
-
-/// No type has this method with this many arguments.
-fn unknown_method(name: &Name, arity: usize) -> Diagnostic {
-    let Name { text, span } = name;
-    if let Some(refusal) = refusal(text) {
-        let (code, advice) = refusal;
-        return Diagnostic::error(code, *span, format!("`{text}` {advice}"));
-    }
-    if let Some(error) = builtins::wrong_arity(builtins::all_methods().filter(|method| method.name() == text), arity) {
-        return error.at(*span).to_diagnostic();
-    }
-    let getter = text.strip_prefix("get").filter(|field| arity == 0 && field.starts_with(char::is_uppercase));
-    let near = closest(text, builtins::all_methods().map(|method| method.name()));
-    let message = format!("there is no method `{text}`");
-    match (getter, near) {
-        (Some(field), _) => {
-            let mut letters = field.chars();
-            let field: String = letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect();
-            Diagnostic::error("unknown-method", *span, format!("{message}; read a field with `get({})`", quote(&field)))
-        }
-        (None, Some(near)) => {
-            Diagnostic::error("unknown-method", *span, message + &suggest(Some(near))).with_fix(*span, near)
-        }
-        (None, None) => Diagnostic::error("unknown-method", *span, message),
-    }
-}
-
-/// The code and the advice for a Java method that is left out on purpose.
-fn refusal(method: &str) -> Option<(&'static str, &'static str)> {
-    Some(match method {
-        "add" | "addAll" | "addFirst" | "addLast" | "push" | "append" => {
-            ("mutation", "would change a value; `list.plus(item)` and `list + other` give a new list")
-        }
-        "put" | "putAll" | "putIfAbsent" | "set" | "setValue" | "merge" | "compute" | "computeIfAbsent" => (
-            "mutation",
-            "would change a value; `map.with(key, value)` gives a new map, and `list.plus(item)` a new list",
-        ),
-        "remove" | "removeAll" | "removeIf" | "removeFirst" | "removeLast" | "retainAll" | "clear" => (
-            "mutation",
-            "would change a value; `map.without(key)` gives a new map, and `list.?[#this != item]` a new list",
-        ),
-        "sort" => ("mutation", "would change a value; `#sort(list)` gives a new list"),
-        "getClass" | "notify" | "notifyAll" | "wait" => {
-            ("not-allowed", "is not allowed; test a type with `instanceof`, as in `x instanceof T(String)`")
-        }
-        "filter" | "map" | "anyMatch" | "allMatch" | "forEach" | "collect" => {
-            ("unknown-method", "needs a lambda, and there are none; write `list.?[#this > 0]` or `list.![#this * 2]`")
-        }
-        _ => return None,
-    })
 }

@@ -35,7 +35,7 @@ pub(crate) fn signed_bytes(bytes: &[u8]) -> Vec<Value> {
 }
 
 pub(crate) fn to_string(value: &Value) -> Option<Value> {
-    if matches!(value.kind(), Kind::Null | Kind::Map | Kind::Entry | Kind::Windowed) {
+    if value.is_null() || matches!(first_item(value).kind(), Kind::Map | Kind::Entry | Kind::Windowed) {
         return None;
     }
     let mut text = TextBuilder::default();

@@ -29,6 +29,8 @@ pub(crate) struct Pattern {
     source: String,
     regex: Regex,
     anchored: OnceLock<Result<Regex>>,
+    /// For a pattern that ends with `$`: the variant that [`Pattern::before_final_break`] gives.
+    loose: Option<OnceLock<Result<Regex>>>,
     /// The one ASCII character that it stands for, if it is that simple.
     delimiter: Option<u8>,
     group_names: Layout,
@@ -64,6 +66,7 @@ impl Pattern {
             group_names: Layout::open(regex.capture_names().flatten()),
             regex,
             anchored: OnceLock::new(),
+            loose: translation.ends_loosely.then(OnceLock::new),
             delimiter,
             size: translation.size,
             looks_far: translation.looks_far,
@@ -95,6 +98,15 @@ impl Pattern {
         budget.read(text.len().saturating_mul(self.size))
     }
 
+    /// The engine cannot look ahead, so for a final `$` this variant takes the line break at the end of `text` too,
+    /// and its last group marks where the match really ends.
+    #[inline]
+    fn before_final_break(&self, text: &str) -> Result<Option<&Regex>> {
+        let Some(loose) = self.loose.as_ref().filter(|_| text.ends_with(['\n', '\r'])) else { return Ok(None) };
+        let variant = || format!(r"{}()(?:\r\n|\r|\n)?\z", self.regex.as_str().trim_end_matches(r"\z"));
+        loose.get_or_init(|| build(&self.source, &variant())).as_ref().map(Some).map_err(EvalError::clone)
+    }
+
     /// Whether all of `text` matches.
     #[inline]
     pub(crate) fn matches(&self, text: &str, budget: &Budget) -> Result<bool> {
@@ -112,13 +124,16 @@ impl Pattern {
         mut found: impl FnMut(Range<usize>) -> Result<bool>,
     ) -> Result<()> {
         self.pay_for(text, budget)?;
-        let mut from = 0;
+        let (loose, mut from) = (self.before_final_break(text)?, 0);
         while from <= text.len() {
             // Many searches that each read on to the end would take quadratic time.
             budget.spend(1 + if self.looks_far { (text.len() - from) / 256 } else { 0 })?;
-            let next = match self.delimiter {
-                Some(byte) => memchr::memchr(byte, &text.as_bytes()[from..]).map(|at| from + at..from + at + 1),
-                None => self.regex.find_at(text, from).map(|found| found.range()),
+            let next = match (self.delimiter, loose) {
+                (None, Some(loose)) => loose.captures_at(text, from).and_then(|groups| {
+                    Some(groups.get(0)?.start()..groups.get(groups.len() - 1).or(groups.get(0))?.end())
+                }),
+                (Some(byte), _) => memchr::memchr(byte, &text.as_bytes()[from..]).map(|at| from + at..from + at + 1),
+                (None, None) => self.regex.find_at(text, from).map(|found| found.range()),
             };
             let Some(range) = next else { break };
             let skipped = if range.is_empty() { text[range.end..].chars().next().map_or(1, char::len_utf8) } else { 0 };
@@ -154,7 +169,7 @@ impl Pattern {
     /// Java's `replaceAll`, or `replaceFirst` unless `all`.
     pub(crate) fn replace(&self, text: &str, template: &str, all: bool, budget: &Budget) -> Result {
         let mut out = TextBuilder::default();
-        let mut replacement = None;
+        let (searcher, mut replacement) = (self.before_final_break(text)?.unwrap_or(&self.regex), None);
         let mut copied = 0;
         self.each_match(text, budget, |range| {
             out.push(&text[copied..range.start])?;
@@ -164,7 +179,7 @@ impl Pattern {
                 Some(known) => known,
                 unknown => unknown.insert(Replacement::parse(template, &self.regex)?),
             };
-            replacement.write(&self.regex, text, range.start, &mut out, budget).map(|()| all)
+            replacement.write(searcher, text, range, &mut out, budget).map(|()| all)
         })?;
         out.push(&text[copied..])?;
         Ok(out.finish())
@@ -173,7 +188,9 @@ impl Pattern {
     /// The named groups of the first match as a map, or null.
     pub(crate) fn extract(&self, text: &str, budget: &Budget) -> Result {
         self.pay_for(text, budget)?;
-        let Some(groups) = self.regex.captures(text) else { return Ok(Value::Null) };
+        let Some(groups) = self.before_final_break(text)?.unwrap_or(&self.regex).captures(text) else {
+            return Ok(Value::Null);
+        };
         let named = self.regex.capture_names().zip(groups.iter()).filter(|(name, _)| name.is_some());
         let mut values: SmallVec<[Value; 8]> =
             named.map(|(_, group)| group.map(|group| group.as_str()).into()).collect();

@@ -1,5 +1,7 @@
 //! The replacement text of `replaceAll`, with its `$1`, `${name}` and `\$`.
 
+use std::ops::Range;
+
 use regex::{CaptureLocations, Regex};
 use smallvec::SmallVec;
 
@@ -13,7 +15,7 @@ enum Piece<'a> {
 
 pub(super) struct Replacement<'a> {
     pieces: SmallVec<[Piece<'a>; 4]>,
-    /// Room for the groups, if any is used.
+    /// Room for the groups, once one is needed.
     groups: Option<CaptureLocations>,
 }
 
@@ -29,7 +31,6 @@ impl<'a> Replacement<'a> {
                 let length = after.chars().next().ok_or_else(|| invalid("ends with `\\`"))?.len_utf8();
                 (Piece::Text(&after[..length]), length)
             } else {
-                replacement.groups.get_or_insert_with(|| regex.capture_locations());
                 let group = group_reference(after, regex);
                 group.ok_or_else(|| invalid("has a `$` that names no group; write `\\$` for a dollar sign"))?
             };
@@ -40,21 +41,22 @@ impl<'a> Replacement<'a> {
         Ok(replacement)
     }
 
-    /// Writes what replaces the match at `start`.
+    /// Writes what replaces the match that `regex` found at `found`.
     pub(super) fn write(
         &mut self,
         regex: &Regex,
         text: &str,
-        start: usize,
+        found: Range<usize>,
         out: &mut TextBuilder,
         budget: &Budget,
     ) -> Result<()> {
         budget.spend(self.pieces.len())?;
-        if let Some(groups) = &mut self.groups {
-            regex.captures_read_at(groups, text, start);
+        if self.pieces.iter().any(|piece| matches!(piece, Piece::Group(1..))) {
+            regex.captures_read_at(self.groups.get_or_insert_with(|| regex.capture_locations()), text, found.start);
         }
         self.pieces.iter().try_for_each(|piece| match piece {
             Piece::Text(literal) => out.push(literal),
+            Piece::Group(0) => out.push(&text[found.clone()]),
             Piece::Group(group) => {
                 let range = self.groups.as_ref().and_then(|groups| groups.get(*group));
                 out.push(range.map_or("", |(start, end)| &text[start..end]))

@@ -12,6 +12,8 @@ pub(super) struct Translation {
     pub size: usize,
     /// Whether it has `*`, `+` or `{n,}` in a place where a search may read far past its match.
     pub looks_far: bool,
+    /// Whether it ends with a `$`, which Java lets match before a final line break.
+    pub ends_loosely: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,7 +63,8 @@ pub(super) fn translate(pattern: &str) -> Outcome<Translation> {
         return Err("a `(` is never closed; write `\\(` for the character".to_owned());
     }
     let Translator { out, size, atoms, unbounded, .. } = translator;
-    Ok(Translation { regex: out, size, looks_far: unbounded && atoms > 1 })
+    let ends_loosely = out.ends_with("\\z") && !pattern.ends_with("\\z");
+    Ok(Translation { regex: out, size, looks_far: unbounded && atoms > 1, ends_loosely })
 }
 
 fn unsupported<T>(what: &str) -> Outcome<T> {

@@ -125,8 +125,12 @@ impl<'a> Parser<'a> {
         if height > MAX_NESTING_LEVELS { self.too_deep(span) } else { Expr { kind, span, children, height } }
     }
 
+    pub fn gave_up(&self) -> bool {
+        self.quiet_until == usize::MAX
+    }
+
     fn too_deep(&mut self, span: Span) -> Expr {
-        if self.quiet_until != usize::MAX {
+        if !self.gave_up() {
             self.diagnostics.push(nested_too_deeply(span));
         }
         self.quiet_until = usize::MAX;

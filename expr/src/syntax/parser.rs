@@ -22,6 +22,9 @@ pub fn parse(text: &str) -> Tree {
         parser.expected("an operator or the end");
         root = parser.node(ExprKind::Broken, Span::new(0, text.len()), vec![root]);
     }
+    if parser.gave_up() {
+        root = Expr::leaf(ExprKind::Broken, root.span);
+    }
     Tree { text: text.to_owned(), root, diagnostics: parser.diagnostics }
 }
 

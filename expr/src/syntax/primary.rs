@@ -14,13 +14,13 @@ impl Parser<'_> {
             let Token { kind, span } = self.peek();
             let link = match kind {
                 TokenKind::Dot | TokenKind::SafeDot => {
-                    Link { safe: kind == TokenKind::SafeDot, span: self.next().span }
+                    Link { safe: kind == TokenKind::SafeDot, implicit: false, span: self.next().span }
                 }
-                TokenKind::OpenBracket => Link { safe: false, span: self.gap() },
+                TokenKind::OpenBracket => Link { safe: false, implicit: false, span: self.gap() },
                 TokenKind::OpenLoop(_) => {
                     let message = format!("write a dot before `{}`", span.of(self.text));
                     self.report(Diagnostic::error("syntax", span, message).with_fix(self.gap(), "."));
-                    Link { safe: false, span: self.gap() }
+                    Link { safe: false, implicit: false, span: self.gap() }
                 }
                 _ => return expr,
             };
@@ -113,7 +113,7 @@ impl Parser<'_> {
             self.report(Diagnostic::error("syntax", span, "a list is written in braces: `{1, 2}`"));
         }
         let before = Span::new(span.start, span.start);
-        self.linked(Expr::leaf(ExprKind::Subject, before), Link { safe: false, span: before })
+        self.linked(Expr::leaf(ExprKind::Subject, before), Link { safe: false, implicit: true, span: before })
     }
 
     fn literal(&mut self) -> Expr {

@@ -66,6 +66,8 @@ pub(crate) struct Name {
 pub(crate) struct Link {
     /// It is `?.`.
     pub safe: bool,
+    /// Its target is the unwritten subject.
+    pub implicit: bool,
     /// The `.` or `?.`, or an empty span where neither is written.
     pub span: Span,
 }

@@ -23,8 +23,12 @@ impl Value {
             Value::Null => out.write_str("null"),
             Value::Bool(flag) => out.write_str(if *flag { "true" } else { "false" }),
             Value::Int(number) => out.write_str(itoa::Buffer::new().format(*number)),
-            Value::Float(number) => write_floating(f64::from(*number), zmij::Buffer::new().format(*number), out),
-            Value::Double(number) => write_floating(*number, zmij::Buffer::new().format(*number), out),
+            Value::Float(number) => {
+                write_floating(f64::from(*number), f32::MANTISSA_DIGITS, zmij::Buffer::new().format(*number), out)
+            }
+            Value::Double(number) => {
+                write_floating(*number, f64::MANTISSA_DIGITS, zmij::Buffer::new().format(*number), out)
+            }
             Value::Decimal(number) => write_decimal(number, out),
             Value::Str(text) => out.write_str(text),
             Value::Char(character) => out.write_char(*character),
@@ -73,7 +77,7 @@ impl fmt::Debug for Value {
 }
 
 /// Java writes plain digits from 0.001 up to ten million, and `1.0E7` beyond.
-fn write_floating(number: f64, shortest: &str, out: &mut impl Write) -> fmt::Result {
+fn write_floating(number: f64, mantissa_bits: u32, shortest: &str, out: &mut impl Write) -> fmt::Result {
     if number.is_nan() {
         return out.write_str("NaN");
     }
@@ -83,7 +87,9 @@ fn write_floating(number: f64, shortest: &str, out: &mut impl Write) -> fmt::Res
     if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
         return out.write_str(shortest);
     }
-    let (mantissa, exponent) = shortest.trim_start_matches('-').split_once('e').unwrap_or((shortest, "0"));
+    let longer = longer_digits(number.abs(), mantissa_bits, shortest);
+    let digits = longer.as_deref().unwrap_or(shortest);
+    let (mantissa, exponent) = digits.split_once('e').unwrap_or((digits, "0"));
     let mantissa = mantissa.trim_start_matches('-');
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let all_digits = [whole, fraction].concat();
@@ -93,6 +99,16 @@ fn write_floating(number: f64, shortest: &str, out: &mut impl Write) -> fmt::Res
     let (first, rest) = digits.trim_end_matches('0').split_at(1);
     let sign = if number < 0.0 { "-" } else { "" };
     write!(out, "{sign}{first}.{}E{exponent}", if rest.is_empty() { "0" } else { rest })
+}
+
+/// Java 17 writes more than the shortest digits for whole numbers below 2^63, and two for the least numbers of all.
+fn longer_digits(magnitude: f64, mantissa_bits: u32, shortest: &str) -> Option<String> {
+    if magnitude < 1e-40 && !shortest.contains('.') {
+        return Some(format!("{magnitude:.1e}"));
+    }
+    let whole = (magnitude.fract() == 0.0 && magnitude < i64::MAX as f64).then_some(magnitude as u64)?;
+    let insignificant = 10u64.pow((1u64 << whole.ilog2().saturating_sub(mantissa_bits + 1)).ilog10());
+    Some(((whole + insignificant / 2) / insignificant * insignificant).to_string())
 }
 
 /// Plain digits, unless the scale is negative or the number is below a millionth.

@@ -35,3 +35,8 @@ pub fn order_shapes() -> Shapes {
     ]);
     Shapes::default().with(Var::Key, Shape::windowed(Shape::Str)).with(Var::Value, order)
 }
+
+/// A number from the environment, so that a seeded test can be run longer or with another seed.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}

@@ -2,4 +2,10 @@
 
 mod assist;
 mod cases;
+mod diagnostics;
 mod fixtures;
+mod generator;
+mod limits;
+mod named;
+mod properties;
+mod spring;
