@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use millrace_codec::internal::canonical_key;
-use millrace_expr::{Bindings, Functions, NULL, Scope, Value, json};
+use millrace_expr::{Bindings, Functions, Map, NULL, Scope, Value, json};
 
 use crate::Driver;
 use crate::files::{FileRecord, InputLine, Player, check_fields, check_record_fields, write_json};
@@ -14,6 +14,8 @@ pub struct Case {
     /// The definition, or the path of its file.
     pub topology: Value,
     pub input: Vec<InputLine>,
+    /// For expressions that name one.
+    pub secrets: Vec<(String, Vec<u8>)>,
     /// For each topic that is compared, objects with the fields to compare.
     expect: Vec<(String, Vec<Value>)>,
     /// Order counts only among records with equal keys.
@@ -23,10 +25,15 @@ pub struct Case {
 impl Case {
     pub fn parse(case: &Value) -> Result<Self, String> {
         let members = case.as_map().ok_or("a case is an object with topology, input and expect")?;
-        check_fields(case, &["name", "description", "topology", "input", "expect", "order"])?;
+        check_fields(case, &["name", "description", "topology", "input", "expect", "order", "secrets"])?;
         let field = |name: &str| members.get(name).ok_or_else(|| format!("the case has no \"{name}\""));
         let lines = field("input")?.as_items().ok_or("input is a list of records")?.iter().enumerate();
         let topics = field("expect")?.as_map().ok_or("expect is an object with a list of records for each topic")?;
+        let none = Map::default();
+        let secrets = members
+            .get("secrets")
+            .map_or(Some(&none), Value::as_map)
+            .ok_or("secrets is an object of names and values")?;
         let expect = topics.iter().map(|(topic, records)| {
             let records = records.as_items().filter(|records| records.iter().all(|record| record.as_map().is_some()));
             let records =
@@ -40,6 +47,7 @@ impl Case {
             input: lines
                 .map(|(index, line)| InputLine::parse(line).map_err(|error| format!("input/{index}: {error}")))
                 .collect::<Result<_, _>>()?,
+            secrets: secrets.iter().map(|(name, secret)| (name.to_string(), secret.to_string().into())).collect(),
             expect: expect.collect::<Result<_, String>>()?,
             per_key: match members.get("order").map(Value::as_str) {
                 None => false,

@@ -2,6 +2,7 @@ mod backlog;
 mod conformance;
 mod failures;
 mod idleness;
+mod manual;
 mod models;
 mod queries;
 mod support;
