@@ -1,6 +1,7 @@
 //! Threads, consumers, transactions and restore: everything that speaks to Kafka.
 
 mod blueprint;
+pub mod browse;
 mod chores;
 mod control_topic;
 mod deploy;
