@@ -1,1 +1,106 @@
-//! The REST API.
+//! The REST API. A handler parses, calls the node and converts; it knows nothing of how the work is done.
+
+mod cluster;
+mod error;
+mod extract;
+mod guard;
+mod lifecycle;
+mod limits;
+mod metrics;
+mod openapi;
+mod records;
+mod server;
+mod stores;
+mod topics;
+mod topologies;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::DefaultBodyLimit,
+    http::{Method, StatusCode, Uri},
+    middleware,
+};
+use millrace_config::Settings;
+use millrace_node::Node;
+use millrace_worker::browse::Browser;
+use tokio::sync::Semaphore;
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::{
+    error::{ApiError, Result},
+    guard::Guard,
+    limits::{MAX_JOBS_ADMITTED, MAX_JOBS_RUNNING},
+};
+pub use crate::{
+    limits::MAX_BODY_BYTES,
+    openapi::openapi,
+    server::{Server, ServerError},
+};
+
+/// What every handler can reach.
+#[derive(Clone)]
+struct Api {
+    node: Node,
+    /// This node's `worker_id`.
+    address: Arc<str>,
+    browser: Browser,
+    admitted: Arc<Semaphore>,
+    running: Arc<Semaphore>,
+}
+
+impl Api {
+    /// Runs slow work off the threads that serve HTTP and Raft. A job counts until it ends, even if its caller left.
+    async fn blocking<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let admitted = self.admitted.clone().try_acquire_owned().map_err(|_| {
+            let message = format!("{MAX_JOBS_ADMITTED} editor and topic requests are under way; try again shortly");
+            ApiError::new(StatusCode::TOO_MANY_REQUESTS, message)
+        })?;
+        let running = self.running.clone().acquire_owned().await;
+        let counted = move || {
+            let _permits = (admitted, running);
+            job()
+        };
+        Ok(tokio::task::spawn_blocking(counted).await?)
+    }
+}
+
+/// Every documented route.
+fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new()
+        .merge(cluster::routes())
+        .merge(openapi::routes())
+        .merge(metrics::routes())
+        .merge(topologies::routes())
+        .merge(lifecycle::routes())
+        .merge(stores::routes())
+        .merge(topics::routes())
+        .merge(records::routes())
+}
+
+fn router(node: Node, settings: &Settings) -> Router {
+    let peers = node.peer_router();
+    let api = Api {
+        browser: Browser::new(node.kafka().clone()),
+        node,
+        address: settings.advertised().into(),
+        admitted: Arc::new(Semaphore::new(MAX_JOBS_ADMITTED)),
+        running: Arc::new(Semaphore::new(MAX_JOBS_RUNNING)),
+    };
+    Router::from(routes())
+        .with_state(api)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .merge(peers)
+        .fallback(no_such_route)
+        .method_not_allowed_fallback(no_such_method)
+        .layer(middleware::from_fn_with_state(Arc::new(Guard::new(settings)), guard::check))
+}
+
+async fn no_such_route(uri: Uri) -> ApiError {
+    ApiError::new(StatusCode::NOT_FOUND, format!("there is no route {}; /openapi.json lists them", uri.path()))
+}
+
+async fn no_such_method(method: Method, uri: Uri) -> ApiError {
+    ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}; see `Allow`", uri.path()))
+}
