@@ -1,10 +1,20 @@
 //! The `millrace` command. Each subcommand has a file with its `Args` and a `run` that gives the exit code.
 
+mod dev;
+mod files;
+mod http;
+mod remote;
 mod serve;
+mod signals;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::remote::client::Refusal;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -21,14 +31,42 @@ struct Cli {
 enum Command {
     /// Run a node: the REST API, the console, a coordinator and a worker
     Serve(Box<serve::Args>),
+    /// Try it out: run a local Kafka, a Schema Registry, a node and a demo
+    Dev(dev::Args),
+    #[command(flatten)]
+    Remote(Box<remote::Command>),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the REST API's OpenAPI document
+    Openapi,
 }
 
 fn main() -> ExitCode {
+    #[expect(deprecated, reason = "the provider with post-quantum key exchange needs a long C build")]
+    let cryptography = rustls::crypto::ring::default_provider();
+    cryptography.install_default().expect("nothing has used TLS yet");
     let outcome = match Cli::parse().command {
         Command::Serve(args) => serve::run(*args),
+        Command::Dev(args) => dev::run(args),
+        Command::Remote(command) => remote::run(*command),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "millrace", &mut script);
+            print(&script)
+        }
+        Command::Openapi => print(millrace_api::openapi().as_bytes()),
     };
     outcome.unwrap_or_else(|error| {
+        // The reader, such as `head`, has all that it wants.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
         eprintln!("error: {error:#}");
-        ExitCode::FAILURE
+        error.downcast_ref().map_or(ExitCode::FAILURE, Refusal::exit_code)
     })
+}
+
+fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
+    io::stdout().write_all(text)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,125 @@
+//! `list`, `status` and `cluster`.
+
+use std::{collections::BTreeSet, process::ExitCode, thread, time::Duration};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use reqwest::{Method, StatusCode};
+use serde_json::{Value, json};
+
+use super::{
+    Session,
+    output::{items, line, plain, table},
+};
+
+const POLL: Duration = Duration::from_millis(500);
+/// Under live input the lag is never nil for long.
+const CAUGHT_UP_LAG: u64 = 100;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The topology
+    name: String,
+
+    /// Show progress until it has restored and caught up, or has halted
+    #[arg(long)]
+    wait: bool,
+}
+
+pub fn list(session: &Session) -> Result<ExitCode> {
+    let request = session.client.request(Method::GET, &["topologies"]).query(&[("expand", "status")]);
+    let all = session.client.send(request)?;
+    let row = |entry: &Value| {
+        let status = &entry["status"];
+        json!({
+            "name": status["name"],
+            "state": status["state"],
+            "version": status["version"],
+            "tasks": items(&status["tasks"]).len(),
+            "lag": total(status, "/lag"),
+        })
+    };
+    let rows: Value = all.as_object().into_iter().flat_map(|all| all.values().map(row)).collect();
+    session.show(&rows, || table(&["name", "state", "version", "tasks", "lag"], items(&rows)))
+}
+
+pub fn run(session: &Session, Args { name, wait }: Args) -> Result<ExitCode> {
+    let status = if wait { settled(session, &name)? } else { session.client.get(&["topologies", &name, "status"])? };
+    session.show(&status, || {
+        line(format!("{name}: {} (version {})\n", plain(&status["state"]), status["version"]))?;
+        let row = |task: &Value| {
+            let restored = task.get("restore").map(|it| format!("{}/{}", it["done"], it["total"]));
+            json!({
+                "task": task["id"],
+                "state": task["state"],
+                "worker": task["worker_id"],
+                "lag": task["lag"],
+                "restored": restored,
+                "standbys": items(&task["standbys"]).len(),
+            })
+        };
+        let rows: Vec<_> = items(&status["tasks"]).iter().map(row).collect();
+        table(&["task", "state", "worker", "lag", "restored", "standbys"], &rows)?;
+        let traces = items(&status["tasks"]).iter().chain([&status]).filter_map(|part| part.get("trace"));
+        traces.map(plain).collect::<BTreeSet<_>>().iter().try_for_each(|trace| line(format!("\n{trace}")))
+    })?;
+    Ok(if status["state"] == "FAILED" { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// The status once the topology has halted, or runs and has caught up.
+pub fn settled(session: &Session, name: &str) -> Result<Value> {
+    let style = ProgressStyle::with_template("{prefix}: {msg} {wide_bar} {human_pos}/{human_len} ({eta} left)")?;
+    let bar = ProgressBar::no_length().with_style(style).with_prefix(name.to_owned());
+    let (mut most_lag, mut quiet_polls) = (0, 0);
+    loop {
+        match session.client.get(&["topologies", name, "status"]) {
+            Err(refusal) if refusal.status == Some(StatusCode::SERVICE_UNAVAILABLE) => {
+                bar.set_message(refusal.to_string())
+            }
+            Err(refusal) => return Err(refusal.into()),
+            Ok(status) => {
+                let (state, lag) = (plain(&status["state"]), total(&status, "/lag"));
+                // One reading is not enough: a task that has just started may not know its lag yet.
+                quiet_polls = if state == "RUNNING" && lag <= CAUGHT_UP_LAG { quiet_polls + 1 } else { 0 };
+                if quiet_polls == 3 || ["FAILED", "STOPPED", "PAUSED"].contains(&state.as_str()) {
+                    bar.finish_and_clear();
+                    return Ok(status);
+                }
+                most_lag = most_lag.max(lag);
+                let (doing, done, all) = match state.as_str() {
+                    "RUNNING" => ("catching up".to_owned(), most_lag - lag, most_lag),
+                    _ => (state.to_lowercase(), total(&status, "/restore/done"), total(&status, "/restore/total")),
+                };
+                bar.set_message(doing);
+                bar.set_length(all);
+                bar.set_position(done);
+            }
+        }
+        thread::sleep(POLL);
+    }
+}
+
+fn total(status: &Value, pointer: &str) -> u64 {
+    items(&status["tasks"]).iter().filter_map(|task| task.pointer(pointer)?.as_u64()).sum()
+}
+
+pub fn cluster(session: &Session) -> Result<ExitCode> {
+    let cluster = session.client.get(&["cluster"])?;
+    let row = |member: &Value| {
+        let vote = if member["voter"] == true { json!("voter") } else { Value::Null };
+        json!({
+            "address": member["address"],
+            "state": member["state"],
+            "raft": if member["address"] == cluster["leader"] { json!("leader") } else { vote },
+            "rack": member["rack"],
+            "threads": member["threads"],
+            "load": format!("{:.2}", member["load"].as_f64().unwrap_or_default()),
+            "tasks": items(&member["tasks"]).len(),
+            "standbys": items(&member["standbys"]).len(),
+        })
+    };
+    let rows: Vec<_> = items(&cluster["members"]).iter().map(row).collect();
+    session
+        .show(&cluster, || table(&["address", "state", "raft", "rack", "threads", "load", "tasks", "standbys"], &rows))
+}

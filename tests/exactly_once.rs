@@ -1,0 +1,124 @@
+//! Counts stay exact through crashes and restarts of a single node.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::Duration,
+};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use serde_json::json;
+
+use crate::harness::{Node, Record, World, assert_mentions, count_by_user, eventually, such_that};
+
+const USERS: usize = 37;
+const KILLS: usize = 6;
+const BATCH: usize = 200;
+const MAX_RECORDS: usize = 400_000;
+
+fn produce_visits(world: &World, topic: &str, visits: std::ops::Range<usize>) {
+    world
+        .produce(topic, visits.map(|visit| (format!("visit-{visit}"), json!({"user": format!("u{}", visit % USERS)}))));
+}
+
+/// Each user's counts must be 1, 2, 3 and so on up to the number of their visits: none missing, none twice.
+#[track_caller]
+fn assert_exact(output: &[Record], visits: usize) {
+    let mut last = BTreeMap::new();
+    for record in output {
+        let count = last.entry(record.key.clone().unwrap()).or_insert(0);
+        *count += 1;
+        assert_eq!(record.value, json!(*count), "{record:?}");
+    }
+    let expected = (0..USERS).map(|user| (format!("u{user}"), (visits + USERS - 1 - user) / USERS));
+    assert_eq!(last, expected.collect());
+}
+
+fn await_no_lag(node: &Node) {
+    node.await_body("/topologies/visits/status", |status| {
+        status["state"] == "RUNNING" && status["tasks"].as_array().unwrap().iter().all(|task| task["lag"] == 0)
+    });
+}
+
+/// Raises its flag even when the test fails, so that the load stops.
+struct RaiseOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for RaiseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+#[test]
+fn a_rekeying_count_is_exact_after_sigkills_under_load() {
+    let world = World::new();
+    let (input, output) = (world.topic("visits", 4), world.name("counts"));
+    let mut node = world.node(&["--threads", "2"]);
+    node.deploy(&count_by_user("visits", &input, &output));
+
+    let (mut random, killed_enough) = (StdRng::seed_from_u64(1), AtomicBool::new(false));
+    let visits = thread::scope(|scope| {
+        let load = scope.spawn(|| {
+            let mut visits = 0;
+            while !killed_enough.load(Ordering::Relaxed) && visits < MAX_RECORDS {
+                produce_visits(&world, &input, visits..visits + BATCH);
+                visits += BATCH;
+                thread::sleep(Duration::from_millis(40));
+            }
+            visits
+        });
+        let stop_load = RaiseOnDrop(&killed_enough);
+        for kill in 0..KILLS {
+            // Every third kill comes while the node is still starting, fencing or restoring.
+            if kill % 3 != 2 {
+                node.await_body("/topologies/visits/metrics", |it| {
+                    it["nodes"]["counts"]["records_in"].as_u64() > Some(0)
+                });
+            }
+            thread::sleep(Duration::from_millis(random.random_range(0..900)));
+            node.relaunch();
+        }
+        drop(stop_load);
+        load.join().unwrap()
+    });
+
+    world.await_records(&output, visits);
+    await_no_lag(&node);
+    assert_exact(&world.read(&output), visits);
+    node.await_body("/topologies/visits/stores/counts/u0", |row| row["value"] == visits.div_ceil(USERS));
+}
+
+#[test]
+fn topologies_and_state_survive_a_restart_and_the_loss_of_the_data_folder() {
+    let world = World::new();
+    let (input, output) = (world.topic("visits", 2), world.name("counts"));
+    let topology = count_by_user("visits", &input, &output);
+    let mut node = world.node(&[]);
+    node.deploy(&topology);
+    produce_visits(&world, &input, 0..500);
+    world.await_records(&output, 500);
+
+    assert!(node.terminate().success());
+    produce_visits(&world, &input, 500..1000);
+    node.restart();
+    assert_eq!(node.get("/topologies/visits").expect(200), topology);
+    assert_exact(&world.await_records(&output, 1000), 1000);
+
+    node.kill();
+    fs::remove_dir_all(node.data_dir()).unwrap();
+    node.relaunch();
+    assert_eq!(node.await_exit().code(), Some(1));
+    assert_mentions(node.log(), &["--recover"]);
+    node.flags.push("--recover".into());
+    node.restart();
+    produce_visits(&world, &input, 1000..1500);
+    assert_exact(&world.await_records(&output, 1500), 1500);
+
+    node.delete("/topologies/visits").expect(204);
+    eventually("the internal topics to go", || such_that(world.internal_topics(), |left| left.len() == 1));
+    node.restart();
+    node.await_body("/topologies", |names| names == &json!([]));
+    assert_eq!(world.read(&output).len(), 1500);
+}

@@ -1,0 +1,12 @@
+//! The whole product as its users meet it: real `millrace` processes on a real Kafka. One module for each subject.
+
+mod harness;
+
+mod api_fuzzing;
+mod bad_input;
+mod command_line;
+mod dev;
+mod exactly_once;
+mod rest_api;
+mod security;
+mod topics;
