@@ -86,6 +86,9 @@ pub struct SchemaOptions {
     pub subject_strategy: SubjectStrategy,
     #[serde(skip_serializing_if = "is_default")]
     pub schema_id: SchemaIdPlace,
+    /// See [`Format::read_from`].
+    #[serde(skip)]
+    pub source_topic: Option<String>,
 }
 
 /// A registered schema that another one uses under `name`.
@@ -200,6 +203,21 @@ impl Format {
             }
             _ => Cow::Borrowed(self),
         }
+    }
+
+    /// This format for a sink whose keys or values come unchanged from `topic`.
+    ///
+    /// A record remembers its schema, but a bare Avro string or number cannot. If the sink's subject has no schema,
+    /// it is written with the latest one of that topic.
+    #[must_use]
+    pub fn read_from(&self, topic: &str) -> Format {
+        let mut format = self.clone();
+        match &mut format {
+            Format::Registry(_, options) => options.source_topic = Some(topic.to_owned()),
+            Format::Windowed(options) => options.inner = options.inner.read_from(topic),
+            _ => {}
+        }
+        format
     }
 
     /// Why this format cannot be used in that place, if it cannot.

@@ -161,6 +161,7 @@ impl<'a> Options<'a> {
                 .get("references", "a list of {\"name\", \"subject\", \"version\"}", |json| Vec::deserialize(json).ok())
                 .unwrap_or_default(),
             message: self.name("message"),
+            source_topic: None,
             subject_strategy: self.choice(
                 "subjectStrategy",
                 &[

@@ -108,7 +108,17 @@ impl Place {
                 && message
                     .is_none_or(|name| asked_for(name).is_some_and(|it| it.full_name() == source.record.full_name()))
         });
-        let Some(source) = source else { return self.subject_version(message, patience) };
+        let Some(source) = source else {
+            return match (self.subject_version(message, patience), &self.options.source_topic) {
+                (Err(missing @ RegistryError::Missing(_)), Some(topic)) if self.takes_sources_schema() => {
+                    match (Place { topic: topic.clone(), ..self.clone() }).subject_version(message, patience) {
+                        Err(RegistryError::Missing(_)) => Err(missing),
+                        chosen => chosen,
+                    }
+                }
+                (chosen, _) => chosen,
+            };
+        };
 
         let name = source.record.full_name();
         if self.is_floating() {
