@@ -78,7 +78,7 @@ impl Node {
         if page.items.is_empty() {
             page = query::merge(&query, self.read_parts(&routes, all().collect()).await?);
         }
-        if !reader.has_one_item_per_key(&query) {
+        if query.key.is_none() || !reader.has_one_item_per_key(&query) {
             return Ok(Answer::Page(page));
         }
         let missing =

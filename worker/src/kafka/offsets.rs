@@ -73,10 +73,12 @@ impl Kafka {
         if partitions.is_empty() {
             return Ok(Vec::new());
         }
-        let answers = raw::stable_offsets(&self.0.admin, group, &list(partitions, Offset::Invalid)?, REQUEST_TIMEOUT)
-            .map_err(|error| {
-            KafkaError::new(error.code, format!("reading the offsets of group '{group}': {error}"))
-        })?;
+        // While a new broker creates its offsets topic, librdkafka does not ask again, but waits out the timeout.
+        let asked = list(partitions, Offset::Invalid)?;
+        let ask = |timeout| raw::stable_offsets(&self.0.admin, group, &asked, timeout);
+        let answers = ask(REQUEST_TIMEOUT / 10)
+            .or_else(|_| ask(REQUEST_TIMEOUT))
+            .map_err(|error| KafkaError::new(error.code, format!("reading the offsets of group '{group}': {error}")))?;
         in_order(partitions, answers)
     }
 
