@@ -1,6 +1,7 @@
 //! The REST API. A handler parses, calls the node and converts; it knows nothing of how the work is done.
 
 mod cluster;
+mod console;
 mod error;
 mod extract;
 mod guard;
@@ -92,6 +93,7 @@ fn router(node: Node, settings: &Settings) -> Router {
         .with_state(api)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .merge(peers)
+        .merge(console::router())
         .fallback(no_such_route)
         .method_not_allowed_fallback(no_such_method)
         .layer(middleware::from_fn_with_state(Arc::new(Guard::new(settings)), guard::check))
