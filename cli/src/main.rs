@@ -3,9 +3,12 @@
 mod dev;
 mod files;
 mod http;
+mod offline;
 mod remote;
+mod run;
 mod serve;
 mod signals;
+mod test;
 
 use std::{
     io::{self, Write},
@@ -33,6 +36,10 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Try it out: run a local Kafka, a Schema Registry, a node and a demo
     Dev(dev::Args),
+    /// Run a topology on a file of records, with no broker
+    Run(run::Args),
+    /// Check topologies and expressions against case files, with no broker
+    Test(test::Args),
     #[command(flatten)]
     Remote(Box<remote::Command>),
     /// Print completions for a shell
@@ -48,6 +55,8 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => serve::run(*args),
         Command::Dev(args) => dev::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Test(args) => test::run(args),
         Command::Remote(command) => remote::run(*command),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -73,7 +73,6 @@ pub fn kafka_settings(settings: &Settings) -> KafkaSettings {
 }
 
 fn node_settings(settings: &Settings, codecs: Codecs) -> Result<NodeSettings> {
-    let secrets = settings.secrets.iter().map(|(name, secret)| (name.clone(), secret.expose().into()));
     let mut peer_client =
         reqwest::Client::builder().no_proxy().default_headers(http::authorization(settings.token.as_ref())?);
     if let Some(authorities) = http::authorities(settings.scheme(), settings.tls_ca.as_deref())? {
@@ -93,10 +92,15 @@ fn node_settings(settings: &Settings, codecs: Codecs) -> Result<NodeSettings> {
         worker_timeout: settings.worker_timeout,
         kafka: kafka_settings(settings),
         codecs,
-        functions: Functions::default().with_secrets(secrets),
+        functions: functions(settings),
         peer_client: peer_client.build()?,
         peer_tls: settings.tls_cert.is_some(),
     })
+}
+
+pub fn functions(settings: &Settings) -> Functions {
+    Functions::default()
+        .with_secrets(settings.secrets.iter().map(|(name, secret)| (name.clone(), secret.expose().into())))
 }
 
 pub fn codecs(settings: &Settings) -> Result<Codecs> {

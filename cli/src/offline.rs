@@ -1,0 +1,60 @@
+//! What `run` and `test` share: a topology on the engine's driver, with no broker.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use millrace_codec::Codecs;
+use millrace_config::Settings;
+use millrace_engine::{Driver, DriverSetup};
+use millrace_expr::Functions;
+use millrace_topology::{Document, Plan, Sources, Topology};
+
+#[derive(clap::Args)]
+pub struct Offline {
+    /// A node's settings file, for its secrets and its Schema Registry [default: millrace.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// A secret for #hmacSha256; also MILLRACE_SECRET_NAME
+    #[arg(long, value_name = "NAME=SECRET")]
+    secret: Vec<String>,
+
+    /// A Schema Registry to check what sinks write against. Nothing is registered
+    #[arg(long, value_name = "URL")]
+    schema_registry: Option<String>,
+}
+
+pub struct Bench {
+    pub functions: Functions,
+    codecs: Codecs,
+}
+
+impl Offline {
+    pub fn load(self) -> Result<Bench> {
+        let config = self.config.map(|path| ["--config".into(), OsString::from(path)]);
+        let registry = self.schema_registry.map(|url| ["--schema-registry".into(), url.into()]);
+        let secrets = self.secret.into_iter().map(|secret| ["--secret".into(), secret.into()]);
+        let settings = Settings::from_flags(config.into_iter().chain(registry).chain(secrets).flatten())?;
+        Ok(Bench {
+            functions: crate::serve::functions(&settings),
+            codecs: crate::serve::codecs(&settings)?.rehearsal(),
+        })
+    }
+}
+
+impl Bench {
+    pub fn with_secrets(&self, secrets: &[(String, Vec<u8>)]) -> Self {
+        Self { functions: self.functions.with_secrets(secrets.iter().cloned()), codecs: self.codecs.clone() }
+    }
+
+    pub fn driver(&self, document: &Document) -> Result<Driver> {
+        let plan = Topology::load(&document.json, &self.functions)
+            .and_then(|topology| Plan::new(&topology, &Sources::single_partition(&topology)))
+            .map_err(|problems| anyhow!("the topology is invalid\n\n{}", document.render(&problems)))?;
+        let setup =
+            DriverSetup { codecs: self.codecs.clone(), functions: self.functions.clone(), ..DriverSetup::default() };
+        Ok(Driver::new(Arc::new(plan), setup)?)
+    }
+}
