@@ -53,8 +53,12 @@ impl Bench {
         let plan = Topology::load(&document.json, &self.functions)
             .and_then(|topology| Plan::new(&topology, &Sources::single_partition(&topology)))
             .map_err(|problems| anyhow!("the topology is invalid\n\n{}", document.render(&problems)))?;
-        let setup =
-            DriverSetup { codecs: self.codecs.clone(), functions: self.functions.clone(), ..DriverSetup::default() };
+        let setup = DriverSetup {
+            codecs: self.codecs.clone(),
+            functions: self.functions.clone(),
+            stores_each_commit: false,
+            ..DriverSetup::default()
+        };
         Ok(Driver::new(Arc::new(plan), setup)?)
     }
 }

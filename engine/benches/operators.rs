@@ -1,14 +1,15 @@
-//! Nanoseconds per input record for each operator: from JSON bytes to sealed output and changes, with state in the cache.
+//! CPU nanoseconds per input record for each operator: from JSON bytes to sealed output and changes, with state in the cache.
 //! Each runs at a usual size and at ten times that, with one hot key and with a key for every tenth record.
 //!
 //! `cargo bench -p millrace-engine -- [--records N] [NAME…]`
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use millrace_engine::{Driver, DriverSetup, Message, Storage};
 use millrace_statestore::{Backend, Changes, MemoryBackend, StoreError};
 use millrace_topology::{Plan, Sources, Topology};
+use nix::time::ClockId;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value as Json, json};
@@ -114,6 +115,10 @@ fn jobs() -> Vec<(&'static str, Vec<Json>)> {
     ]
 }
 
+fn cpu_time() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().unwrap().into()
+}
+
 fn measure(nodes: &[Json], records: usize, keys: usize) -> f64 {
     let nodes = [nodes, &[json!({"id": "out", "op": "to", "from": "it", "topic": "out"})]].concat();
     let topology = Topology::parse(&json!({"name": "bench", "nodes": nodes})).unwrap();
@@ -135,9 +140,9 @@ fn measure(nodes: &[Json], records: usize, keys: usize) -> f64 {
         };
         driver.append(if index % 100 == 99 { "b" } else { "a" }, 0, message).unwrap();
         if (index + 1) % RECORDS_PER_COMMIT == 0 || index + 1 == records {
-            let started = Instant::now();
+            let started = cpu_time();
             driver.settle().unwrap();
-            spent += started.elapsed();
+            spent += cpu_time() - started;
             driver.take_output();
         }
     }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use millrace_codec::{Codecs, fill_unavailable};
+use millrace_codec::Codecs;
 use millrace_expr::{Functions, Reads, Value};
 use millrace_statestore::{Changes, Coder};
 use millrace_topology::{OnError, Plan};
 
-use crate::fault::{Outcome, codec_fault};
+use crate::fault::Outcome;
 use crate::formula::Formula;
 use crate::record::Place;
 use crate::stored::{KeyBuffer, Row, tag};
@@ -33,7 +33,14 @@ impl GlobalLoader {
         let source = node.op.source().expect("a global table is a source");
         let functions = &plan.topology.with_functions(functions).0;
         let timestamp = source.timestamp.as_ref().map(|timestamp| Formula::compile(&node.id, timestamp, functions));
-        let wanted = Wanted { key: Reads::All, value: Reads::All, on_the_way: None, headers: true, key_bytes: false };
+        let wanted = Wanted {
+            key: Reads::All,
+            value: Reads::All,
+            on_the_way: None,
+            headers: true,
+            has_rows: false,
+            key_bytes: false,
+        };
         Ok(Self {
             plan: plan.clone(),
             node: global.node,
@@ -52,7 +59,7 @@ impl GlobalLoader {
     /// is logged and counted as skipped.
     pub fn load(&mut self, raw: &RawRecord, partition: u32, changes: &mut Changes) -> Result<(), Halt> {
         (self.place.partition, self.place.offset) = (i64::from(partition).into(), raw.offset.into());
-        let (decoded, outcome) = match self.decode(raw) {
+        let (decoded, outcome) = match self.reader.read(raw, &self.place) {
             Ok(Some(decoded)) => {
                 let outcome = self.write(&decoded, raw, changes);
                 (decoded, outcome)
@@ -95,14 +102,6 @@ impl GlobalLoader {
     pub fn take_counts(&mut self) -> NodeCounts {
         let fresh = NodeCounts { node: self.counts.node.clone(), ..NodeCounts::default() };
         std::mem::replace(&mut self.counts, fresh)
-    }
-
-    fn decode(&mut self, raw: &RawRecord) -> Outcome<Option<SourceRecord>> {
-        let decoded = self.reader.read(raw, &self.place)?;
-        if let Some(decoded) = decoded.as_ref().filter(|_| self.reader.value.has_unavailable_columns()) {
-            fill_unavailable(&decoded.value, None).map_err(|error| codec_fault("read the value", error))?;
-        }
-        Ok(decoded)
     }
 
     fn write(&mut self, decoded: &SourceRecord, raw: &RawRecord, changes: &mut Changes) -> Outcome<Option<DropReason>> {

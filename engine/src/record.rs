@@ -19,7 +19,8 @@ pub(crate) struct Record<'a> {
     pub old_timestamp: i64,
     /// A version of a row that is older than the latest.
     pub outdated: bool,
-    /// The value is an encoded accumulator, which stands for all the records in it.
+    /// The value is to be completed by the step that keeps its key's state. For a table it is a row that lacks some
+    /// columns, and for an aggregate an encoded accumulator, which stands for all the records in it.
     pub partial: bool,
     pub place: Option<&'a Place>,
 }

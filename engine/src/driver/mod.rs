@@ -30,6 +30,9 @@ pub struct DriverSetup {
     /// Whether to keep what each node does, for [`Driver::take_trace`].
     pub trace: bool,
     pub storage: Box<dyn Storage>,
+    /// Whether each commit reaches the storage, as restarts and queries need. If not, state is written only now and then,
+    /// so that a large accumulator is not encoded again for every record.
+    pub stores_each_commit: bool,
     pub cache_bytes: usize,
     pub max_record_bytes: usize,
 }
@@ -42,6 +45,7 @@ impl Default for DriverSetup {
             wall_ms: jiff::Timestamp::now().as_millisecond(),
             trace: false,
             storage: Box::new(MemoryStorage::default()),
+            stores_each_commit: true,
             cache_bytes: 64 << 20,
             max_record_bytes: 1_000_000,
         }
@@ -272,7 +276,9 @@ impl Driver {
             cache_bytes: *cache_bytes,
             max_record_bytes: *max_record_bytes,
         };
-        Task::assemble(&self.plan, sub, partition, setup, self.trace.clone())
+        let mut task = Task::assemble(&self.plan, sub, partition, setup, self.trace.clone())?;
+        task.deferred_state_bytes = if self.setup.stores_each_commit { 0 } else { self.setup.cache_bytes / 2 };
+        Ok(task)
     }
 
     fn deliver(&mut self, sealed: &Sealed) {

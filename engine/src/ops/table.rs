@@ -1,10 +1,12 @@
 //! Tables: rows by key, perhaps with a history or a time to live.
 
+use millrace_codec::{Format, fill_unavailable};
 use millrace_expr::{NULL, Value};
 use millrace_statestore::{Direction, Key, Slot, Space, State, StoreError};
+use millrace_topology::Source;
 
 use super::{Built, Workshop};
-use crate::fault::Outcome;
+use crate::fault::{Outcome, codec_fault};
 use crate::flow::{Context, Hold, Operator, Urgency};
 use crate::record::Record;
 use crate::stored::{KeyBuffer, Row, Timed, tag};
@@ -53,12 +55,44 @@ fn last_version(state: &mut State, space: Space<Row>, key: &[u8], through: i64) 
 
 pub(super) fn build(shop: &mut Workshop, ttl: Option<i64>) -> Built {
     let key = KeyBuffer::default();
-    Ok(match shop.table(shop.store())? {
+    let table = shop.table(shop.store())?;
+    let mut keeper: Box<dyn Operator> = match table {
         Table::Rows(_) => Box::new(PlainTable { rows: Rows::open(shop)?, expiry: Expiry::open(shop, ttl)?, key }),
         Table::Versions { space, clock, history } => {
             Box::new(VersionedTable { space, clock, history, written: shop.queue(tag::AGENDA)?, key })
         }
-    })
+    };
+    if matches!(shop.node().op.source(), Some(Source { value_format: Format::Debezium(_), .. })) {
+        keeper = Box::new(Completing { table, keeper, key: KeyBuffer::default() });
+    }
+    Ok(keeper)
+}
+
+/// Takes the columns that Debezium left out of a change from the stored row.
+struct Completing {
+    table: Table,
+    keeper: Box<dyn Operator>,
+    key: KeyBuffer,
+}
+
+impl Operator for Completing {
+    fn process(&mut self, side: usize, record: &Record, cx: &mut Context) -> Outcome {
+        if !record.partial {
+            return self.keeper.process(side, record, cx);
+        }
+        let stored = self.table.latest(cx.state, self.key.encode(record.key)?)?;
+        let value = fill_unavailable(record.value, stored.map(Row::value))
+            .map_err(|error| codec_fault("read the value", error))?;
+        self.keeper.process(side, &Record { value: &value, partial: false, ..*record }, cx)
+    }
+
+    fn catch_up(&mut self, cx: &mut Context) -> Outcome {
+        self.keeper.catch_up(cx)
+    }
+
+    fn hold(&self, state: &mut State, time: i64) -> Outcome<Hold> {
+        self.keeper.hold(state, time)
+    }
 }
 
 /// The rows of a step that passes each change on with the row that it replaces.

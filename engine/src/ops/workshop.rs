@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use millrace_expr::Reads;
 use millrace_statestore::{Order, Space, State, StoreError, Stored};
-use millrace_topology::{Action, Expression, Node, Op, Plan, Step};
+use millrace_topology::{Action, Expression, Node, Plan, Step};
 
 use super::table::Table;
 use crate::flow::Batch;
@@ -113,14 +113,5 @@ impl<'p> Workshop<'_, 'p> {
         };
         self.tables.insert(store, table);
         Ok(table)
-    }
-
-    /// The rows of the current source if it is a `table` that this task keeps.
-    pub fn own_table(&mut self) -> Result<Option<Table>, StoreError> {
-        let is_table = matches!(self.node().op, Op::Table { .. });
-        let mut steps =
-            self.step().outputs.iter().flat_map(|output| &output.targets).map(|target| (self.id.0, target.step));
-        let store = steps.find_map(|id| Survey(self.plan).step(id).store).filter(|_| is_table);
-        store.map(|store| self.table(store)).transpose()
     }
 }

@@ -61,6 +61,7 @@ impl Task {
             is_halted: false,
             owes_flush,
             is_draining: false,
+            deferred_state_bytes: 0,
         })
     }
 }

@@ -1,19 +1,19 @@
 //! A task's inputs: source topics, and repartition topics whose records are packs.
 
-use millrace_codec::{fill_unavailable, partition};
+use std::collections::BTreeSet;
+
+use millrace_codec::partition;
 use millrace_expr::{Reads, Value, Var};
 use millrace_topology::{Action, Op, Origin, SinkKey};
 
 use super::attempt;
 use super::source::{SourceReader, SourceRecord, Wanted};
-use crate::fault::{Cause, Fault, Outcome, codec_fault};
+use crate::fault::{Cause, Fault, Outcome};
 use crate::flow::{Evidence, Flow};
 use crate::formula::check_not_future;
 use crate::ops::Workshop;
-use crate::ops::table::Table;
 use crate::pack::{self, Entry};
 use crate::record::{Place, Record};
-use crate::stored::{KeyBuffer, Row};
 use crate::survey::Survey;
 use crate::time::{NEVER, Pass, Timeline};
 use crate::wire::{Decoded, RecordCodec};
@@ -39,7 +39,6 @@ struct SourceStep {
     max_future: Option<i64>,
     /// The task's partition and the topic's count, if keys are joined as they lie.
     placement: Option<(u32, u32)>,
-    table: Option<Table>,
     /// The record at this offset, decoded ahead because the merge needed its timestamp.
     ahead: Option<(i64, SourceRecord)>,
 }
@@ -159,6 +158,7 @@ impl SourceStep {
             },
             value,
             headers: needs.headers || shop.batch.trace.is_some(),
+            has_rows: matches!(shop.node().op, Op::Table { .. }),
             key_bytes: shop.plan.sinks.iter().any(|sink| matches!(sink.key, SinkKey::Unchanged(_))),
         };
         let is_joined = shop.step().action == Action::Source { check_placement: true };
@@ -175,7 +175,6 @@ impl SourceStep {
             start_offset: (shop.setup.starts)(&shop.node().id, topic),
             max_future: shop.max_future(),
             placement: (is_joined && partitions > 1).then_some((shop.partition, partitions)),
-            table: shop.own_table()?,
             ahead: None,
         })
     }
@@ -193,16 +192,14 @@ impl SourceStep {
             Some((offset, decoded)) if offset == raw.offset => Ok(Some(decoded)),
             _ => self.reader.read(raw, place),
         };
-        let mut decoded = match decoded {
+        let decoded = match decoded {
             Ok(Some(decoded)) => decoded,
             unread => return self.refuse(unread.err(), raw, place, flow),
         };
-        let filled = if self.reader.value.has_unavailable_columns() { self.fill(&mut decoded, flow) } else { Ok(()) };
+
         let record = self.reader.record(&decoded, raw, place);
         flow.enter(self.step).1.count_in(None, &record);
-        filled
-            .and_then(|()| self.admit(&record, raw, lane, flow, timeline))
-            .map_err(|fault| fault.blame(self.node, &record))
+        self.admit(&record, raw, lane, flow, timeline).map_err(|fault| fault.blame(self.node, &record))
     }
 
     #[inline]
@@ -236,18 +233,6 @@ impl SourceStep {
         cx.count_in(None, &record);
         fault.map_or_else(|| cx.discard(DropReason::NotData, &record), |fault| Err(fault.blame(self.node, &record)))
     }
-
-    /// Takes the columns that Debezium left out from the stored row.
-    #[cold]
-    fn fill(&self, decoded: &mut SourceRecord, flow: &mut Flow) -> Outcome {
-        let stored = match &self.table {
-            Some(table) => table.latest(&mut flow.state, KeyBuffer::default().encode(&decoded.key)?)?,
-            None => None,
-        };
-        let filled = fill_unavailable(&decoded.value, stored.map(Row::value));
-        decoded.value = filled.map_err(|error| codec_fault("read the value", error))?;
-        Ok(())
-    }
 }
 
 #[cold]
@@ -260,32 +245,31 @@ fn misplaced(record: &Record, here: u32, expected: u32) -> Fault {
     )))
 }
 
-/// The members that expressions read from `step` on while the value stays the source's, unless one reads it whole.
-fn read_on_the_way(shop: &Workshop, step: usize) -> Option<Reads> {
-    let (id, survey) = ((shop.id.0, step), Survey(shop.plan));
-    let (planned, op) = (survey.step(id), survey.op(id));
-    let mut reads = Reads::Nothing;
-    for expression in op.expressions() {
-        let program = millrace_expr::compile(&expression.text, &expression.sees.scope(), shop.setup.functions).ok()?;
-        reads = reads.union(&program.reads(Var::Value));
-    }
-    let passes_value = matches!(
-        (&planned.action, op),
-        (Action::Source { .. }, _)
-            | (
+/// The members that are read from a source's step on while the value stays the source's, unless something other than a
+/// sink needs it whole.
+fn read_on_the_way(shop: &Workshop, source: usize) -> Option<Reads> {
+    let (mut reads, mut open) = (Reads::Nothing, BTreeSet::from([source]));
+    while let Some(index) = open.pop_first() {
+        let (step, op) = (Survey(shop.plan).step((shop.id.0, index)), Survey(shop.plan).op((shop.id.0, index)));
+        match (&step.action, op) {
+            (Action::Source { .. } | Action::Sink { .. }, _) => {}
+            (
                 Action::Apply,
-                Op::Filter { .. } | Op::Split { .. } | Op::Peek { .. } | Op::Merge | Op::SelectKey { .. }
-            )
-    );
-    if passes_value {
-        for target in planned.outputs.iter().flat_map(|output| &output.targets) {
-            reads = match &survey.step((id.0, target.step)).inputs[target.side].needs.value {
-                Reads::All => reads.union(&read_on_the_way(shop, target.step)?),
-                fields => reads.union(fields),
-            };
+                Op::Filter { .. } | Op::Split { .. } | Op::Peek { .. } | Op::Merge | Op::SelectKey { .. },
+            ) => {}
+            _ => return None,
+        }
+        for expression in op.expressions() {
+            reads = reads.union(&shop.formula(expression).ok()?.reads(Var::Value));
+        }
+        for target in step.outputs.iter().flat_map(|output| &output.targets) {
+            match &Survey(shop.plan).step((shop.id.0, target.step)).inputs[target.side].needs.value {
+                Reads::All => open.extend([target.step]),
+                fields => reads = reads.union(fields),
+            }
         }
     }
-    (reads != Reads::All && (passes_value || matches!(planned.action, Action::Sink { .. }))).then_some(reads)
+    (reads != Reads::All).then_some(reads)
 }
 
 impl PackReader {

@@ -55,6 +55,8 @@ pub struct Task {
     /// The store holds updates that a failed seal could not give.
     owes_flush: bool,
     is_draining: bool,
+    /// A seal leaves changed state in the open batch while it takes less than this.
+    pub(crate) deferred_state_bytes: usize,
 }
 
 impl Task {
@@ -72,7 +74,8 @@ impl Task {
     /// Whether a seal would have anything to commit.
     pub fn has_changes(&self) -> bool {
         self.positions != self.sealed_positions
-            || self.buffered_bytes() > 0
+            || self.flow.batch.output.bytes() + self.flow.batch.packs.bytes() > 0
+            || self.flow.state.dirty_bytes() > self.deferred_state_bytes
             || !self.is_halted && (self.owes_flush || self.timeline.has_news(&self.flow.state, &self.positions))
     }
 
@@ -113,7 +116,9 @@ impl Task {
         batch.packs.seal(self.partition, wall_ms, &mut batch.output);
         std::mem::swap(&mut sealed.output, &mut batch.output);
         sealed.changes.resize_with(self.plan.subs[self.sub].stores.len(), Default::default);
-        state.seal(&mut sealed.changes);
+        if state.dirty_bytes() >= self.deferred_state_bytes {
+            state.seal(&mut sealed.changes);
+        }
         sealed.positions.clone_from(&self.positions);
         self.sealed_positions.clone_from(&self.positions);
         batch.take_counts(&self.plan.subs[self.sub], &mut sealed.counts);

@@ -1,6 +1,6 @@
 //! Turns a topic's bytes into a source node's records.
 
-use millrace_codec::{CodecError, Codecs, Decoder, Format, Side};
+use millrace_codec::{CodecError, Codecs, Decoder, Format, Side, fill_unavailable};
 use millrace_expr::{Reads, Value, Var};
 use millrace_topology::Source;
 
@@ -11,10 +11,11 @@ use crate::{Headers, RawRecord};
 
 pub(crate) struct SourceReader {
     key: Decoder,
-    pub value: Decoder,
+    value: Decoder,
     timestamp: Option<Formula>,
     reads_headers: bool,
     keeps_key_bytes: bool,
+    has_rows: bool,
 }
 
 /// What is read of a source's records.
@@ -24,6 +25,8 @@ pub(crate) struct Wanted {
     /// If the value goes on whole: the part that expressions read on the way. The rest stays undecoded.
     pub on_the_way: Option<Reads>,
     pub headers: bool,
+    /// A table keeps them, and can supply the columns that Debezium leaves out.
+    pub has_rows: bool,
     /// A sink writes the key as it came.
     pub key_bytes: bool,
 }
@@ -33,6 +36,7 @@ pub(crate) struct SourceRecord {
     pub value: Value,
     pub timestamp: i64,
     pub headers: Headers,
+    partial: bool,
 }
 
 impl SourceReader {
@@ -56,6 +60,7 @@ impl SourceReader {
             },
             timestamp,
             reads_headers: wanted.headers || key_format.needs_registry() || value_format.needs_registry(),
+            has_rows: wanted.has_rows,
             keeps_key_bytes: wanted.key_bytes && !encodes_alike,
         }
     }
@@ -73,7 +78,11 @@ impl SourceReader {
             value => value.map_err(|error| codec_fault("read the value", error))?,
         };
         let key = self.key.decode(raw.key, &headers).map_err(|error| codec_fault("read the key", error))?;
-        let mut decoded = SourceRecord { key, value, timestamp: raw.timestamp, headers };
+        let partial = self.value.has_unavailable_columns();
+        if partial && !self.has_rows {
+            fill_unavailable(&value, None).map_err(|error| codec_fault("read the value", error))?;
+        }
+        let mut decoded = SourceRecord { key, value, timestamp: raw.timestamp, headers, partial };
         match &self.timestamp {
             Some(formula) => {
                 let time =
@@ -94,6 +103,7 @@ impl SourceReader {
             key_bytes: raw.key.filter(|_| self.keeps_key_bytes),
             headers: &decoded.headers,
             place: Some(place),
+            partial: decoded.partial,
             ..Record::new(&decoded.key, &decoded.value, decoded.timestamp)
         }
     }
@@ -109,6 +119,7 @@ impl SourceRecord {
             value: text(raw.value),
             timestamp: raw.timestamp,
             headers: Headers::read(raw.headers),
+            partial: false,
         }
     }
 }

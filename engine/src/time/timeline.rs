@@ -245,15 +245,11 @@ fn clock_rule(survey: Survey, id: StepId, has_lanes: bool) -> (Pull, bool) {
     // Its task tells readers that time has passed, so it must have given all that it held for that time, even if it has
     // seen no later record itself. That cannot be promised for timestamps that an operator has set.
     let sets_timestamps = |&from: &StepId| matches!(survey.op(from), Op::Map { metadata, .. } | Op::MapValues { metadata, .. } if metadata.timestamp.is_some());
+    let sends_to_a_clock = |later| {
+        survey.has_several_writers(later) && survey.downstream(later).into_iter().any(|last| survey.keeps_clock(last))
+    };
     let follows_frontier = survey.holds_records(id)
-        && survey.downstream(id).into_iter().any(|later| {
-            survey.keeps_clock(later)
-                && later != id
-                && survey
-                    .upstream(later)
-                    .into_iter()
-                    .any(|between| survey.has_several_writers(between) && !upstream.contains(&between))
-        })
-        && !upstream.iter().any(sets_timestamps);
+        && !upstream.iter().any(sets_timestamps)
+        && survey.downstream(id).into_iter().any(sends_to_a_clock);
     (if survey.follows_several_writers(id) { Pull::ToFrontier } else { Pull::Full }, follows_frontier)
 }

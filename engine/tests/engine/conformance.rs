@@ -42,6 +42,11 @@ fn having_no_cache_changes_nothing() {
 }
 
 #[test]
+fn storing_state_only_now_and_then_changes_nothing() {
+    run_all(|| DriverSetup { stores_each_commit: false, cache_bytes: 2_000, ..DriverSetup::default() }, |_| {});
+}
+
+#[test]
 fn tracing_changes_nothing() {
     run_all(|| DriverSetup { trace: true, ..DriverSetup::default() }, |driver| drop(driver.take_trace()));
 }

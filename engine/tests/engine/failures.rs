@@ -205,3 +205,23 @@ fn closing_more_windows_than_fit_one_batch_loses_none() {
     assert!(first < 9_000);
     assert_eq!(first + run.wait(0).values().len(), 9_000);
 }
+
+#[test]
+fn a_column_that_debezium_left_out_comes_from_the_stored_row_or_fails() {
+    let change = |note: &str| json!({"op": "u", "after": {"id": 1, "note": note}});
+    for (op, trusted, notes) in
+        [("table", true, vec!["long"; 2]), ("table", false, vec!["long"; 2]), ("stream", true, vec!["long"])]
+    {
+        let mut topology = around(json!({"op": "mapValues", "value": "value.note"}), json!({"onError": "skip"}));
+        topology["nodes"][0] =
+            json!({"id": "in", "op": op, "topic": "in", "valueFormat": "debezium", "trustPartitioning": trusted});
+        let mut run = Run::on(&topology, 2, setup());
+        let unavailable = change("__debezium_unavailable_value");
+        run.send("in", "a", unavailable.clone(), 0).send("in", "a", change("long"), 0).send("in", "a", unavailable, 0);
+        assert_eq!(run.send("in", "a", json!({"op": "m"}), 0).values(), notes);
+        assert_eq!(
+            [DropReason::Skipped, DropReason::NotData].map(|reason| run.dropped("in", reason)),
+            [3 - notes.len() as u64, 1]
+        );
+    }
+}
