@@ -2,6 +2,7 @@
 
 mod cluster;
 mod console;
+mod editor;
 mod error;
 mod extract;
 mod guard;
@@ -24,6 +25,7 @@ use axum::{
     middleware,
 };
 use millrace_config::Settings;
+use millrace_editor::Editor;
 use millrace_node::Node;
 use millrace_worker::browse::Browser;
 use tokio::sync::Semaphore;
@@ -47,6 +49,7 @@ struct Api {
     /// This node's `worker_id`.
     address: Arc<str>,
     browser: Browser,
+    editor: Arc<Editor>,
     admitted: Arc<Semaphore>,
     running: Arc<Semaphore>,
 }
@@ -78,12 +81,15 @@ fn routes() -> OpenApiRouter<Api> {
         .merge(stores::routes())
         .merge(topics::routes())
         .merge(records::routes())
+        .merge(editor::routes())
 }
 
 fn router(node: Node, settings: &Settings) -> Router {
     let peers = node.peer_router();
+    let browser = Browser::new(node.kafka().clone());
     let api = Api {
-        browser: Browser::new(node.kafka().clone()),
+        editor: editor::of(&node, &browser),
+        browser,
         node,
         address: settings.advertised().into(),
         admitted: Arc::new(Semaphore::new(MAX_JOBS_ADMITTED)),
