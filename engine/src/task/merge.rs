@@ -2,6 +2,7 @@
 //!
 //! It waits for an input that has lag, so that a table which is still loading is not missed. An empty repartition topic
 //! has lag too, as long as its writers have source records that are older than the record at hand.
+//! If a table's has several writers, their older rows may also lie behind a newer one, so it is read on past that.
 
 use millrace_topology::{Action, Origin, Plan};
 
@@ -27,6 +28,8 @@ struct Contender {
     head: Known,
     /// Its writers can be waited for: it carries marks, and they do not wait for this task.
     is_awaited: bool,
+    /// It leads to a table that a stream looks rows up in.
+    feeds_table: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,13 +59,12 @@ impl Merge {
             .map(|(input, planned)| Contender {
                 input,
                 head: Known::Nothing,
-                is_awaited: matches!(planned.origin, Origin::Repartition(index) if plan.repartitions[index].marks && !survey.is_cycle(index)),
+feeds_table: planned.steps.iter().any(|step| feed_tables.contains(step)),
+is_awaited: matches!(planned.origin, Origin::Repartition(index) if plan.repartitions[index].marks && !survey.is_cycle(index)),
             })
             .collect();
         // A row is there for the stream records of its own millisecond.
-        contenders.sort_by_key(|contender| {
-            !planned.inputs[contender.input].steps.iter().any(|step| feed_tables.contains(step))
-        });
+        contenders.sort_by_key(|contender| !contender.feeds_table);
         Self { contenders, cut: None }
     }
 
@@ -79,7 +81,7 @@ impl Task {
             return Next::Input(only.input);
         }
         let (mut earliest, mut has_awaited) = (None, false);
-        for (place, Contender { input, head, is_awaited }) in self.merge.contenders.iter_mut().enumerate() {
+        for (place, Contender { input, head, is_awaited, .. }) in self.merge.contenders.iter_mut().enumerate() {
             if *head == Known::Nothing {
                 *head = match feed.peek(*input) {
                     Head::Record(raw) => Known::Record {
@@ -93,31 +95,43 @@ impl Task {
                     Head::Lagging => return Next::Lagging,
                 };
             }
-            match *head {
-                Known::Record { timestamp, offset } if earliest.is_none_or(|(least, _, _)| timestamp < least) => {
-                    earliest = Some((timestamp, offset, place));
-                }
-                Known::Empty => has_awaited |= *is_awaited,
-                _ => {}
+            if let Known::Record { timestamp, offset } = *head
+                && earliest.is_none_or(|(least, _, _)| timestamp < least)
+            {
+                earliest = Some((timestamp, offset, place));
             }
+            has_awaited |= *is_awaited;
         }
         let Some((timestamp, offset, place)) = earliest else { return Next::Drained };
-        let input = self.merge.contenders[place].input;
-        if has_awaited && !self.is_draining && self.must_wait(input, timestamp, offset, feed) {
-            return Next::Drained;
+        let turn = if has_awaited && !self.is_draining {
+            self.turn_before(place, timestamp, offset, feed)
+        } else {
+            Some(place)
+        };
+        match turn.map(|place| &mut self.merge.contenders[place]) {
+            Some(contender) if contender.head != Known::Empty => {
+                contender.head = Known::Nothing;
+                Next::Input(contender.input)
+            }
+            _ => Next::Drained,
         }
-        self.merge.contenders[place].head = Known::Nothing;
-        Next::Input(input)
     }
 
-    /// Whether an empty repartition topic may yet get a record that belongs before this one.
-    fn must_wait(&mut self, input: usize, timestamp: i64, offset: i64, feed: &mut impl Feed) -> bool {
+    /// A contender that may yet give a record which belongs before that of `place`, or else `place` itself. `None` while
+    /// that cannot be told.
+    fn turn_before(&mut self, place: usize, timestamp: i64, offset: i64, feed: &mut impl Feed) -> Option<usize> {
         let (lanes, state, plan) = (&self.timeline.lanes, &self.flow.state, &*self.plan);
-        let behind = self.merge.contenders.iter().filter(|other| other.is_awaited && other.head == Known::Empty);
-        let mut behind = behind.filter(|other| lanes.frontier(other.input, state) <= timestamp).peekable();
+        let Contender { input, feeds_table, .. } = self.merge.contenders[place];
+        let hides_rows = |other: &Contender| other.feeds_table && !feeds_table && lanes.of_input[other.input].len() > 1;
+        let is_behind = |(_, other): &(usize, &Contender)| {
+            other.is_awaited
+                && (other.head == Known::Empty || hides_rows(other))
+                && lanes.frontier(other.input, state) <= timestamp
+        };
+        let mut behind = self.merge.contenders.iter().enumerate().filter(is_behind).peekable();
         // Marks, and the messages of a foreign-key join, have no place in time.
         if timestamp == crate::time::NEVER || lanes.of_input[input].is_empty() || behind.peek().is_none() {
-            return false;
+            return Some(place);
         }
         let is_short_of = |ends: &[i64], input: usize| {
             let progress =
@@ -139,7 +153,8 @@ impl Task {
             });
             cut.ends = ends.collect();
         }
-        cut.ends.as_ref().is_none_or(|ends| behind.any(|other| is_short_of(ends, other.input)))
+        let ends = cut.ends.as_ref()?;
+        Some(behind.find(|(_, other)| is_short_of(ends, other.input)).map_or(place, |(other, _)| other))
     }
 
     pub(crate) fn rename_input(&mut self, input: usize, topic: &str) {

@@ -1,7 +1,7 @@
 //! Carries event time from a task's lanes, through its operators, to its clocks and its marks.
 
 use millrace_statestore::{Register, State};
-use millrace_topology::{Action, Op, Plan};
+use millrace_topology::{Action, Op, Plan, StoreKind};
 
 use super::{Clock, ClockStatus, Idleness, Lanes, NEVER, Pace, Pull};
 use crate::Position;
@@ -30,6 +30,8 @@ pub(crate) struct StepTime {
     /// The lanes whose records reach it.
     lanes: Vec<usize>,
     parents: Vec<usize>,
+    /// The joins that look up its versions for a re-keyed stream. Its history must reach back to their slowest writer.
+    slow_readers: Vec<usize>,
     /// It writes a repartition that carries marks.
     announced: Option<Announced>,
     max_lead_ms: Option<i64>,
@@ -120,7 +122,9 @@ impl Timeline {
         for (index, step) in self.steps.iter().enumerate() {
             let input =
                 step.parents.iter().fold(self.readings[index], |input, &parent| input.meet(self.readings[parent]));
-            let time = flow.state.raise(step.frontier, input.time(wall_ms));
+            let readers = step.slow_readers.iter().map(|&reader| flow.state.read(self.steps[reader].frontier));
+            let time = readers.fold(input.time(wall_ms), i64::min);
+            let time = flow.state.raise(step.frontier, time);
             self.catch_up(index, pass, flow)?;
             self.readings[index] = match flow.stages[index].operator.hold(&mut flow.state, time)? {
                 _ if step.lanes.is_empty() => Reading::NONE,
@@ -210,8 +214,16 @@ impl Timeline {
 impl StepTime {
     fn new(survey: Survey, id: StepId, lanes: &Lanes, state: &mut State) -> Self {
         let step = survey.step(id);
-        let lanes = lanes.reaching(survey.0, id.0, id.1);
         let keeps_clock = survey.keeps_clock(id);
+        let is_versioned =
+            step.store.is_some_and(|store| survey.0.subs[id.0].stores[store].kind == StoreKind::Versions);
+        let is_slow_reader = |&other: &usize| {
+            matches!(survey.step((id.0, other)).action, Action::LookupJoin { rows } if is_versioned && step.store == Some(rows))
+                && survey.follows_several_writers((id.0, other))
+        };
+        let slow_readers: Vec<_> = (0..survey.0.subs[id.0].steps.len()).filter(is_slow_reader).collect();
+        let lanes: Vec<_> =
+            slow_readers.iter().chain([&id.1]).flat_map(|&step| lanes.reaching(survey.0, id.0, step)).collect();
         let frontier = state.register(step.store.filter(|_| keeps_clock), "frontier", NEVER);
         let writes_marks = matches!(step.action, Action::Write { .. }) && survey.marked_repartition(id).is_some();
         let announced = writes_marks.then(|| Announced {
@@ -226,9 +238,10 @@ impl StepTime {
             .map(|span| span.saturating_mul(LEAD_SPANS).max(MIN_LEAD_MS));
         let clock = keeps_clock.then(|| {
             let (pull, follows_frontier) = clock_rule(survey, id, !lanes.is_empty());
+            let pull = if pull == Pull::Full && !slow_readers.is_empty() { Pull::ToFrontier } else { pull };
             Clock::new(state, step.store, frontier, pull, follows_frontier)
         });
-        Self { frontier, clock, lanes, parents: Vec::new(), announced, max_lead_ms }
+        Self { frontier, clock, lanes, parents: Vec::new(), slow_readers, announced, max_lead_ms }
     }
 }
 

@@ -205,6 +205,10 @@ fn a_table_that_is_still_loading_through_a_repartition_is_not_missed() {
             run.append("people", id % 2, "any", key.clone().into(), 5);
             run.append("orders", partition::hash(key.as_bytes()), &key, 1.into(), 10 + i64::from(id));
         }
+        // A row that is newer than every order, from a partition of its own.
+        for id in 0..20 {
+            run.append("people", 2, "any", format!("new{id}").into(), 9_000);
+        }
         run.run_unevenly(&mut rng, 200);
         assert_eq!(run.values().len(), 100, "seed {seed}");
     }
@@ -241,5 +245,24 @@ fn a_foreign_key_join_ends_at_the_join_of_the_final_tables() {
             (kind == "left" || !right.is_null()).then(|| (key.clone(), json!([left, right])))
         });
         assert_eq!(joined, expected.collect(), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_versioned_table_keeps_the_history_that_a_slow_partition_of_a_rekeyed_stream_needs() {
+    let topology = json!({"name": "rates", "nodes": [
+        {"id": "orders", "op": "stream", "topic": "orders"},
+        {"id": "keyed", "op": "selectKey", "from": "orders", "key": "'eur'"},
+        {"id": "rates", "op": "table", "topic": "rates", "history": 50},
+        {"id": "priced", "op": "join", "from": ["keyed", "rates"], "joiner": "#leftValue - #rightValue"},
+        {"id": "out", "op": "to", "from": "priced", "topic": "out"}]});
+    for seed in 0..8 {
+        let mut run = Run::on(&topology, 2, setup());
+        for time in (0..3_000).step_by(10) {
+            run.append("rates", partition::hash(b"eur"), "eur", time.into(), time);
+            run.append("orders", u32::from(time % 500 == 0), "any", time.into(), time + 5);
+        }
+        run.run_unevenly(&mut StdRng::seed_from_u64(seed), 400);
+        assert_eq!(run.values(), [0; 300], "seed {seed}");
     }
 }
