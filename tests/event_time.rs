@@ -58,6 +58,10 @@ fn a_preloaded_day_rekeyed_twice_gives_the_batch_totals_through_crashes() {
     };
     assert_eq!(totals.len(), expected.len());
     assert_eq!(totals.iter().map(total).collect::<BTreeMap<_, _>>(), expected);
+    let clock = json!([{"node": "totals", "time": START_MS + 2 * DAY_MS, "waiting_for": null}]);
+    node.await_body("/topologies/day/status", |status| {
+        status["tasks"].as_array().unwrap().iter().any(|task| task["clocks"] == clock)
+    });
 }
 
 /// The last value of each key in each topic.
@@ -75,6 +79,10 @@ fn deploy_example(name: &str, world: &World, node: &crate::harness::Node) -> Tab
         topology["nodes"].as_array_mut().unwrap().iter_mut().filter(|node| node.get("topic").is_some())
     {
         rename(source_or_sink);
+        // The samples are changes as Debezium writes them without their schemas.
+        for format in source_or_sink.as_object_mut().unwrap().values_mut().filter(|field| *field == "debezium") {
+            *format = json!({"type": "debezium", "inner": "json"});
+        }
     }
     let is_short = |line: &Value| line["wait"].as_str().is_none_or(|wait| wait.ends_with('s'));
     let text = std::fs::read_to_string(examples.join(format!("input/{name}.jsonl"))).unwrap();

@@ -65,6 +65,18 @@ pub struct TaskStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<RestoreProgress>,
     pub standbys: Vec<StandbyStatus>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clocks: Vec<ClockStatus>,
+}
+
+/// A node's event time in one task.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ClockStatus {
+    pub node: String,
+    /// Epoch milliseconds; null until the clock first moves.
+    pub time: Option<i64>,
+    /// The partition that holds the clock back, if one does.
+    pub waiting_for: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

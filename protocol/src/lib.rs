@@ -13,4 +13,4 @@ pub use assignment::{Assignment, Grant, GrantMode};
 pub use deployment::{Deployment, OffsetMove, SourceTopic, TaskGroup};
 pub use ids::{Epoch, LaneId, TaskId};
 pub use metrics::{COMMIT_BUCKETS_SECONDS, Metrics, NodeMetrics, TopologyMetrics};
-pub use report::{Failure, LaneReport, LaneState, Report, StandbyReport, TaskReport, TaskState};
+pub use report::{ClockReport, Failure, LaneReport, LaneState, Report, StandbyReport, TaskReport, TaskState};

@@ -38,6 +38,15 @@ pub struct TaskReport {
     pub lag: u64,
     /// Processing time in each second of wall time.
     pub load_micros: u32,
+    pub clocks: Vec<ClockReport>,
+}
+
+/// A node's event time in one task.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClockReport {
+    pub node: String,
+    pub time: Option<i64>,
+    pub waiting_for: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

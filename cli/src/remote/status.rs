@@ -61,6 +61,12 @@ pub fn run(session: &Session, Args { name, wait }: Args) -> Result<ExitCode> {
         };
         let rows: Vec<_> = items(&status["tasks"]).iter().map(row).collect();
         table(&["task", "state", "worker", "lag", "restored", "standbys"], &rows)?;
+        for task in items(&status["tasks"]) {
+            for clock in items(&task["clocks"]).iter().filter(|clock| clock["waiting_for"].is_string()) {
+                let [task, node, partition] = [&task["id"], &clock["node"], &clock["waiting_for"]].map(plain);
+                line(format!("the clock of '{node}' in task {task} waits for {partition}"))?;
+            }
+        }
         let traces = items(&status["tasks"]).iter().chain([&status]).filter_map(|part| part.get("trace"));
         traces.map(plain).collect::<BTreeSet<_>>().iter().try_for_each(|trace| line(format!("\n{trace}")))
     })?;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use millrace_coordinator::NodeId;
 use millrace_coordinator::state::{Change, ClusterState, MemberStatus, Slot, Target, TopologyState};
-use millrace_protocol::{Failure, Report, TaskId, TaskReport, TaskState, TopologyMetrics};
+use millrace_protocol::{ClockReport, Failure, Report, TaskId, TaskReport, TaskState, TopologyMetrics};
 
 use super::find;
 use crate::peers::Request;
-use crate::{Node, RestoreProgress, Result, StandbyStatus, State, TaskFailure, TaskStatus, TopologyStatus};
+use crate::{
+    ClockStatus, Node, RestoreProgress, Result, StandbyStatus, State, TaskFailure, TaskStatus, TopologyStatus,
+};
 
 #[derive(Default)]
 pub(super) struct Reports {
@@ -126,6 +128,7 @@ fn describe_task(
         let lag = reports.standby_lags.get(&(node, task.clone())).copied().flatten();
         Some(StandbyStatus { worker_id: address(node)?, lag })
     };
+    let clock = |ClockReport { node, time, waiting_for }| ClockStatus { node, time, waiting_for };
     let (runner, report) = (state.runner(slot), reports.of(state, &task, slot));
     let mut status = TaskStatus {
         id: format!("{}_{}", task.sub, task.partition),
@@ -135,6 +138,7 @@ fn describe_task(
         trace: None,
         failure: None,
         restore: None,
+        clocks: report.iter().flat_map(|report| report.clocks.iter().cloned()).map(clock).collect(),
         standbys: state.warm_nodes(topology, task.sub, slot).filter_map(standby).collect(),
     };
     match report.map(|report| &report.state) {

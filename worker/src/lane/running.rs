@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_engine::{Halt, Task, TaskSetup};
-use millrace_protocol::{Failure, Grant, GrantMode, TaskState};
+use millrace_engine::{ClockStatus, Halt, Task, TaskSetup};
+use millrace_protocol::{ClockReport, Failure, Grant, GrantMode, TaskState};
 use millrace_statestore::{Backend, StoreError};
 
 use super::committer::Batch;
@@ -110,6 +110,11 @@ impl Running {
 
     pub fn buffered_bytes(&self) -> usize {
         self.task.buffered_bytes()
+    }
+
+    pub fn clocks(&self) -> Vec<ClockReport> {
+        let report = |ClockStatus { node, time, waiting_for }| ClockReport { node, time, waiting_for };
+        self.task.clocks().into_iter().map(report).collect()
     }
 
     /// Keeps the stores queryable after the task has ended.

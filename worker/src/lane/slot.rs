@@ -208,6 +208,7 @@ impl Slot {
             state,
             lag: self.lag,
             load_micros: self.load_micros,
+            clocks: if let Phase::Running(running) = &self.phase { running.clocks() } else { Vec::new() },
         }
     }
 }

@@ -116,6 +116,7 @@ impl Worker {
                     state: state(task),
                     lag: 0,
                     load_micros: 0,
+                    clocks: Vec::new(),
                 })
                 .collect(),
             standbys: self
