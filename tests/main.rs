@@ -4,7 +4,9 @@ mod harness;
 
 mod api_fuzzing;
 mod bad_input;
+mod changing_topics;
 mod command_line;
+mod deployed_operators;
 mod dev;
 mod event_time;
 mod exactly_once;
@@ -12,4 +14,5 @@ mod offline;
 mod rest_api;
 mod restores;
 mod security;
+mod sources;
 mod topics;
