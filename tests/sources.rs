@@ -89,9 +89,7 @@ fn lookup(orders: &str, customers: &str, output: &str) -> Value {
 /// Twenty keys, all in partition 0, where Java's partitioner would put only some.
 fn produce_misplaced(world: &World, topic: &str, value: &str) {
     let keys: Vec<_> = (0..20).map(|key| key.to_string()).collect();
-    world.send(
-        keys.iter().map(|key| BaseRecord::to(topic).partition(0).key(key.as_bytes()).payload(value.as_bytes())),
-    );
+    world.send(keys.iter().map(|key| BaseRecord::to(topic).partition(0).key(key.as_bytes()).payload(value.as_bytes())));
 }
 
 #[test]

@@ -171,7 +171,7 @@ impl Packs {
 #[cold]
 pub(crate) fn too_large(bytes: usize, max_bytes: usize) -> Fault {
     Fault::record(format!(
-        "the record would take {bytes} bytes, and at most {max_bytes} can be sent; make it smaller, or raise the \
-         producer's message.max.bytes and the topic's limit"
+        "the record would take {bytes} bytes, and at most {max_bytes} can be sent; make it smaller, or raise a \
+         sink topic's max.message.bytes and restart the topology"
     ))
 }

@@ -1,7 +1,7 @@
 //! A deployment with its plan, and the real names of all that the plan names logically.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use millrace_expr::Functions;
 use millrace_protocol::{Deployment, SourceTopic};
@@ -79,7 +79,6 @@ pub struct Blueprint {
     pub names: Names,
     /// One for each sub-topology.
     pub pacers: Vec<Pacers>,
-    max_record_bytes: OnceLock<usize>,
 }
 
 impl Blueprint {
@@ -91,7 +90,7 @@ impl Blueprint {
         })?;
         let names = Names::new(kafka, &deployment);
         let pacers = plan.subs.iter().map(|_| Pacers::default()).collect();
-        Ok(Self { deployment, plan, functions, names, pacers, max_record_bytes: OnceLock::new() })
+        Ok(Self { deployment, plan, functions, names, pacers })
     }
 
     /// The topic of each of a task's inputs, or `None` for one that lacks the task's partition.
@@ -122,15 +121,11 @@ impl Blueprint {
     }
 
     /// The largest record that every sink takes, so that a larger one fails by itself and not its whole commit.
-    pub fn max_record_bytes(&self, kafka: &Kafka) -> Result<usize, KafkaError> {
-        if let Some(known) = self.max_record_bytes.get() {
-            return Ok(*known);
-        }
-        let limits =
-            kafka.size_limits(&self.plan.sinks.iter().filter_map(|sink| sink.topic.as_deref()).collect::<Vec<_>>())?;
+    pub fn max_sink_bytes(&self, kafka: &Kafka) -> Result<usize, KafkaError> {
+        let topics: BTreeSet<_> = self.plan.sinks.iter().filter_map(|sink| sink.topic.as_deref()).collect();
+        let limits = kafka.size_limits(&Vec::from_iter(topics))?;
         let limit = |topic: &Option<String>| topic.as_ref().and_then(|topic| limits.get(topic)).copied();
         let least = self.plan.sinks.iter().map(|sink| limit(&sink.topic).unwrap_or(DEFAULT_SIZE_LIMIT)).min();
-        let bytes = least.unwrap_or(MAX_RECORD_BYTES).min(MAX_RECORD_BYTES).saturating_sub(BATCH_OVERHEAD_BYTES);
-        Ok(*self.max_record_bytes.get_or_init(|| bytes))
+        Ok(least.unwrap_or(MAX_RECORD_BYTES).min(MAX_RECORD_BYTES).saturating_sub(BATCH_OVERHEAD_BYTES))
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Batch {
     pub wall_ms: i64,
     pub on_error: OnError,
     max_record_bytes: usize,
+    max_sink_bytes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ pub(super) struct Savepoint {
 }
 
 impl Batch {
-    pub fn new(topology: &Topology, max_record_bytes: usize, trace: Option<Trace>) -> Self {
+    pub fn new(topology: &Topology, max_record_bytes: usize, max_sink_bytes: usize, trace: Option<Trace>) -> Self {
         let counts = topology.nodes.iter().map(|node| NodeCounts { node: node.id.clone(), ..NodeCounts::default() });
         Self {
             output: Output::default(),
@@ -43,6 +44,7 @@ impl Batch {
             wall_ms: 0,
             on_error: topology.config.on_error,
             max_record_bytes,
+            max_sink_bytes,
         }
     }
 
@@ -52,9 +54,11 @@ impl Batch {
         self.output.arena.extend_from_slice(headers.as_bytes());
         entry.headers_len = headers.as_bytes().len() as u32;
         let bytes = self.output.arena.len() - entry.start;
-        if bytes > self.max_record_bytes {
+        let is_dead_letter = entry.destination == crate::Destination::DeadLetter;
+        let max_bytes = if is_dead_letter { self.max_record_bytes } else { self.max_sink_bytes };
+        if bytes > max_bytes {
             self.output.arena.truncate(entry.start);
-            return Err(pack::too_large(bytes, self.max_record_bytes));
+            return Err(pack::too_large(bytes, max_bytes));
         }
         self.output.entries.push(entry);
         Ok(())

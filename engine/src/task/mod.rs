@@ -35,6 +35,8 @@ pub struct TaskSetup<'a> {
     pub cache_bytes: usize,
     /// The most that the key, value and headers of one Kafka record may take.
     pub max_record_bytes: usize,
+    /// The same for a record to a sink, whose topic may allow less than ours do.
+    pub max_sink_bytes: usize,
 }
 
 pub struct Task {

@@ -11,6 +11,7 @@ use millrace_statestore::{Backend, StoreError};
 use super::committer::Batch;
 use super::inputs::Inputs;
 use crate::blueprint::Blueprint;
+use crate::kafka::MAX_RECORD_BYTES;
 use crate::reader::Consumers;
 use crate::restore::Opened;
 use crate::stores::Claim;
@@ -67,7 +68,7 @@ impl Running {
         opened: Opened,
         cache_bytes: usize,
     ) -> Result<Self, Trouble> {
-        let Opened { positions, stores, globals, max_record_bytes } = opened;
+        let Opened { positions, stores, globals, max_sink_bytes } = opened;
         let partition = grant.task.partition;
         let inputs = Inputs::new(blueprint, &grant.task, &positions, consumers, &shared.source_ends);
         let setup = TaskSetup {
@@ -78,7 +79,8 @@ impl Running {
             codecs: &shared.codecs,
             functions: &blueprint.functions,
             cache_bytes,
-            max_record_bytes,
+            max_record_bytes: MAX_RECORD_BYTES,
+            max_sink_bytes,
         };
         let task = Task::new(&blueprint.plan, grant.task.sub as usize, partition, setup)
             .map_err(|error| Trouble::lasting(error.to_string()))?;

@@ -1,6 +1,7 @@
 //! One transactional producer, and the sending of sealed batches through it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +26,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 /// How soon a sink's added partitions are written to.
 const TOPIC_CACHE_AGE: Duration = Duration::from_secs(60);
+/// How long a transaction waits before it asks whether the topics that it waits for are still there.
+const PATIENCE: Duration = Duration::from_secs(2);
 const MAX_CACHED_TOPICS: usize = 10_000;
 
 /// Why a transaction did not commit.
@@ -71,6 +74,9 @@ pub struct Transactions {
     /// Records with no key go to one partition in each transaction.
     round: u32,
     unflushed_bytes: usize,
+    /// The topics that the open transaction writes or commits offsets of.
+    involved: BTreeSet<String>,
+    checked: Cell<Instant>,
 }
 
 impl Transactions {
@@ -83,7 +89,16 @@ impl Transactions {
                 return Err(error.to_string());
             }
         }
-        Ok(Self { targets: HashMap::new(), producer, kafka: kafka.clone(), given_up, round: 0, unflushed_bytes: 0 })
+        Ok(Self {
+            targets: HashMap::new(),
+            producer,
+            kafka: kafka.clone(),
+            given_up,
+            round: 0,
+            unflushed_bytes: 0,
+            involved: BTreeSet::new(),
+            checked: Cell::new(Instant::now()),
+        })
     }
 
     /// Serves the producer's events.
@@ -101,6 +116,8 @@ impl Transactions {
         if self.targets.len() > MAX_CACHED_TOPICS {
             self.targets.clear();
         }
+        self.checked.set(Instant::now());
+        self.involved.clear();
         self.producer.begin_transaction().map_err(|error| Setback::Lost(error.to_string()))?;
         let sent = batches.iter_mut().try_for_each(|batch| self.send(batch)).and_then(|()| self.send_offsets(batches));
         let Err(setback) = sent.and_then(|()| self.flush()).and_then(|()| self.end(true)) else { return Ok(()) };
@@ -191,7 +208,7 @@ impl Transactions {
         }
     }
 
-    fn send_offsets(&self, batches: &[Batch]) -> Result<(), Setback> {
+    fn send_offsets(&mut self, batches: &[Batch]) -> Result<(), Setback> {
         let mut groups: BTreeMap<&str, TopicPartitionList> = BTreeMap::new();
         for Batch { grant, blueprint, sealed, checkpoints, .. } in batches {
             let note = Note {
@@ -205,6 +222,7 @@ impl Transactions {
                 blueprint.input_topics(grant.task.sub, grant.task.partition).iter().zip(&sealed.positions)
             {
                 if let Some(topic) = topic {
+                    self.involved.insert(topic.clone());
                     positions::add(offsets, topic, grant.task.partition, *position, note);
                 }
             }
@@ -223,7 +241,9 @@ impl Transactions {
         Ok(())
     }
 
-    fn end(&self, commit: bool) -> Result<(), Setback> {
+    fn end(&mut self, commit: bool) -> Result<(), Setback> {
+        // From here on the outcome is Kafka's to decide.
+        self.involved.clear();
         // An abort waits until we have polled the reports of what it purged.
         let timeout = if commit { CALL_TIMEOUT } else { Duration::from_millis(50) };
         self.call(None, || raw::end_transaction(&*self.producer, commit, timeout))
@@ -240,18 +260,34 @@ impl Transactions {
                         None => Setback::Aborted { culprit: None, trouble: Trouble::Passing(error.message) },
                     });
                 }
-                Err(error) if error.retriable => self.check_wanted()?,
+                // A call that timed out goes on inside librdkafka, which refuses an abort meanwhile.
+                Err(error) if error.retriable => {
+                    self.check_wanted().map_err(|setback| Setback::Lost(format!("{setback:?}")))?
+                }
                 Err(error) => return Err(Setback::Lost(error.message)),
             }
             self.poll();
         }
     }
 
+    /// Whether to wait on. librdkafka would wait for a deleted topic until the transaction timed out, and the lane's
+    /// other topologies with it.
     fn check_wanted(&self) -> Result<(), Setback> {
-        if self.given_up.load(Ordering::Relaxed) { Err(Setback::Lost("the lane was retired".into())) } else { Ok(()) }
+        if self.given_up.load(Ordering::Relaxed) {
+            return Err(Setback::Lost("the lane was retired".into()));
+        }
+        if self.checked.get().elapsed() < PATIENCE {
+            return Ok(());
+        }
+        let existing = self.kafka.describe(&self.involved.iter().map(String::as_str).collect::<Vec<_>>());
+        self.checked.set(Instant::now());
+        let deleted =
+            existing.ok().and_then(|existing| self.involved.iter().find(|topic| !existing.contains_key(*topic)));
+        deleted.map_or(Ok(()), |topic| Err(Setback::about(topic, Code::UnknownTopic)))
     }
 
     fn target(&mut self, name: &str, create: Option<NewTopicSpec>) -> Result<Rc<Target>, Setback> {
+        self.involved.insert(name.to_owned());
         if let Some(target) = self.targets.get(name).filter(|target| target.looked_up.elapsed() < TOPIC_CACHE_AGE) {
             return Ok(target.clone());
         }

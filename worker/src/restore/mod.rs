@@ -246,7 +246,7 @@ impl Restorer {
             }
         }
         stores.iter().for_each(|claim| claim.set(Freshness::Current));
-        let (positions, max_record_bytes) = (request.survey.positions.clone(), request.survey.max_record_bytes);
-        Ok(Stage::Ready(Opened { positions, stores, globals, max_record_bytes }))
+        let (positions, max_sink_bytes) = (request.survey.positions.clone(), request.survey.max_sink_bytes);
+        Ok(Stage::Ready(Opened { positions, stores, globals, max_sink_bytes }))
     }
 }

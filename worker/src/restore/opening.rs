@@ -25,7 +25,7 @@ pub struct Opened {
     pub positions: Vec<Position>,
     pub stores: Vec<Claim>,
     pub globals: Vec<Arc<dyn Backend>>,
-    pub max_record_bytes: usize,
+    pub max_sink_bytes: usize,
 }
 
 /// A lane's wish to run a task. Dropping it calls the work off.
@@ -49,7 +49,7 @@ pub struct Survey {
     pub positions: Vec<Position>,
     /// The first and the end offset of each changelog.
     pub changelogs: Vec<(i64, i64)>,
-    pub max_record_bytes: usize,
+    pub max_sink_bytes: usize,
     /// No input has a committed offset, which is right only for a task with no state.
     pub never_committed: bool,
 }
@@ -118,7 +118,7 @@ fn survey(kafka: &Kafka, grant: &Grant, blueprint: &Blueprint) -> Result<Survey,
     Ok(Survey {
         positions: positions.collect(),
         changelogs: starts.into_iter().zip(ends).collect(),
-        max_record_bytes: blueprint.max_record_bytes(kafka)?,
+        max_sink_bytes: blueprint.max_sink_bytes(kafka)?,
         never_committed: never_committed && !moved,
     })
 }
