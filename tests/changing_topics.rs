@@ -139,6 +139,38 @@ fn damaged_local_state_is_rebuilt_from_the_changelog() {
 }
 
 #[test]
+fn a_record_that_its_sink_would_refuse_stops_the_topology_before_it() {
+    let world = World::new();
+    let (node, input) =
+        (world.node(&[]), world.topic_with("in", 1, &[("message.timestamp.after.max.ms", "999999999999999")]));
+    let record = || rdkafka::producer::BaseRecord::<[u8], [u8]>::to(&input).payload(&b"1"[..]);
+    world.send([record().key(&b"k"[..]), record(), record().key(&b"k"[..]).timestamp(4_000_000_000_000)]);
+    for (name, policy, offset, cause) in [("keyed", "compact", 1, "no key"), ("dated", "delete", 2, "timestamp")] {
+        let output = world.topic_with(name, 1, &[("cleanup.policy", policy)]);
+        node.post("/topologies", &copy(name, &input, &output)).expect(201);
+        assert_mentions(node.await_state(name, "FAILED"), &["node 'out'", &format!("offset {offset}"), cause]);
+        assert_eq!(world.await_records(&output, offset).len(), offset);
+    }
+}
+
+#[test]
+fn a_global_table_that_fails_stops_the_tasks_that_read_it() {
+    let world = World::new();
+    let (node, input, rates) = (world.node(&[]), world.topic("in", 1), world.topic("rates", 1));
+    world.produce(&rates, [("eur", "2")]);
+    world.produce(&input, [("eur", "10")]);
+    node.deploy(&json!({"name": "priced", "nodes": [
+        {"id": "in", "op": "stream", "topic": input},
+        {"id": "rates", "op": "globalTable", "topic": rates},
+        {"id": "priced", "op": "join", "from": ["in", "rates"], "joiner": "#leftValue * #rightValue"},
+        {"id": "out", "op": "to", "from": "priced", "topic": world.name("out")},
+    ]}));
+    assert_eq!(world.await_records(&world.name("out"), 1)[0].value, 20);
+    world.produce(&rates, [("eur", "{broken")]);
+    assert_mentions(node.await_state("priced", "FAILED"), &[&rates, "offset 1"]);
+}
+
+#[test]
 fn a_record_too_large_for_its_sink_fails_alone() {
     let world = World::new();
     let (input, output) = (world.topic("in", 1), world.topic_with("out", 1, &[("max.message.bytes", "4000")]));

@@ -32,7 +32,7 @@ pub use feed::{Feed, Head, HeaderVisitor, Position, Progress, RawHeaders, RawRec
 pub use global::GlobalLoader;
 pub use halt::{Halt, RecordFailure, SetupError};
 pub use headers::{HeaderIter, Headers};
-pub use output::{ComputedTopic, Destination, Output, OutputRecord, Placement, Sealed};
+pub use output::{ComputedTopic, Destination, Output, OutputRecord, Placement, Sealed, SinkRules};
 pub use task::{Task, TaskSetup};
 pub use time::{ClockStatus, Pace};
 pub use trace::{Event, Traced, TracedRecord};

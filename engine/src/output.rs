@@ -52,6 +52,23 @@ pub struct Output {
     pub(crate) computed_topics: Vec<ComputedTopic>,
 }
 
+/// What a sink's topic takes. A record that it would refuse fails by itself, and not with its whole commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SinkRules {
+    /// Of key, value and headers together.
+    pub max_bytes: usize,
+    /// The topic is compacted.
+    pub needs_key: bool,
+    /// How far past the wall clock a timestamp may lie.
+    pub max_ahead_ms: i64,
+}
+
+impl SinkRules {
+    pub fn of_size(max_bytes: usize) -> Self {
+        Self { max_bytes, needs_key: false, max_ahead_ms: i64::MAX }
+    }
+}
+
 /// A topic that a sink's `topicExpression` named.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ComputedTopic {

@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use millrace_engine::SinkRules;
 use millrace_expr::Functions;
 use millrace_protocol::{Deployment, SourceTopic};
 use millrace_topology::{Diagnostic, Input, Origin, Plan, Sources, TopicFacts, Topology};
+use parking_lot::Mutex;
 
-use crate::kafka::MAX_RECORD_BYTES;
 use crate::lane::Pacers;
+use crate::trouble::Trouble;
 use crate::{Kafka, KafkaError};
 
-/// Kafka's default `max.message.bytes`, for a sink whose own we cannot know.
-const DEFAULT_SIZE_LIMIT: usize = 1_048_588;
-/// What a batch of one record adds to the record's own bytes.
-const BATCH_OVERHEAD_BYTES: usize = 128;
+/// What fits Kafka's default `max.message.bytes`, for a sink whose own we cannot know.
+const USUAL_MAX_BYTES: usize = 1_048_448;
 
 /// The plan that every worker derives from the deployment.
 pub fn plan_of(deployment: &Deployment, functions: &Functions) -> Result<Arc<Plan>, Vec<Diagnostic>> {
@@ -79,6 +79,8 @@ pub struct Blueprint {
     pub names: Names,
     /// One for each sub-topology.
     pub pacers: Vec<Pacers>,
+    /// What keeps a global table from being up to date, for the tasks that look rows up in it.
+    pub global_trouble: Mutex<Option<Trouble>>,
 }
 
 impl Blueprint {
@@ -90,7 +92,7 @@ impl Blueprint {
         })?;
         let names = Names::new(kafka, &deployment);
         let pacers = plan.subs.iter().map(|_| Pacers::default()).collect();
-        Ok(Self { deployment, plan, functions, names, pacers })
+        Ok(Self { deployment, plan, functions, names, pacers, global_trouble: Mutex::default() })
     }
 
     /// The topic of each of a task's inputs, or `None` for one that lacks the task's partition.
@@ -120,12 +122,10 @@ impl Blueprint {
         starts.and_then(|starts| starts.get(partition as usize)).copied().unwrap_or(0)
     }
 
-    /// The largest record that every sink takes, so that a larger one fails by itself and not its whole commit.
-    pub fn max_sink_bytes(&self, kafka: &Kafka) -> Result<usize, KafkaError> {
+    pub fn sink_rules(&self, kafka: &Kafka) -> Result<Vec<SinkRules>, KafkaError> {
         let topics: BTreeSet<_> = self.plan.sinks.iter().filter_map(|sink| sink.topic.as_deref()).collect();
-        let limits = kafka.size_limits(&Vec::from_iter(topics))?;
-        let limit = |topic: &Option<String>| topic.as_ref().and_then(|topic| limits.get(topic)).copied();
-        let least = self.plan.sinks.iter().map(|sink| limit(&sink.topic).unwrap_or(DEFAULT_SIZE_LIMIT)).min();
-        Ok(least.unwrap_or(MAX_RECORD_BYTES).min(MAX_RECORD_BYTES).saturating_sub(BATCH_OVERHEAD_BYTES))
+        let known = kafka.sink_rules(&Vec::from_iter(topics))?;
+        let rules = self.plan.sinks.iter().map(|sink| sink.topic.as_ref().and_then(|topic| known.get(topic)).copied());
+        Ok(rules.map(|rules| rules.unwrap_or(SinkRules::of_size(USUAL_MAX_BYTES))).collect())
     }
 }

@@ -26,6 +26,9 @@ fn wall_ms() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
 }
 
+/// A worker that has lost a thread would hold its tasks and do nothing; one that ends is replaced, and loses nothing.
 fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::thread::JoinHandle<()> {
+    let work =
+        || std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort());
     std::thread::Builder::new().name(name.to_owned()).spawn(work).expect("the system refused a thread")
 }

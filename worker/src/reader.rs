@@ -18,6 +18,8 @@ use crate::raw::{self, Fetch};
 use crate::trouble::Trouble;
 use crate::{Kafka, KafkaError};
 
+/// In place of an offset: wherever the partition begins.
+pub const OLDEST: i64 = -2;
 const BATCH_RECORDS: usize = 512;
 const BACKLOG_BYTES: i64 = 1 << 20;
 const MAX_PREFETCH_BYTES: usize = 16 << 20;
@@ -197,8 +199,8 @@ impl Reader {
 
     /// `None` until the broker has answered.
     pub fn lag_from(&self, offset: i64) -> Option<u64> {
-        let end = self.fetch.as_ref().map_or(-1, Fetch::high_watermark).max(self.end?);
-        Some((end - offset).max(0) as u64)
+        let end = self.fetch.as_ref().map_or(-1, Fetch::high_watermark).max(self.end.unwrap_or(-1));
+        (end >= 0).then(|| (end - offset).max(0) as u64)
     }
 
     /// Whether enough is waiting that throughput matters more than latency.

@@ -11,6 +11,8 @@ pub enum Trouble {
     Passing(String),
     /// The task fails until someone restarts it.
     Lasting(Box<Failure>),
+    /// Local state cannot be read, and is rebuilt from the changelog.
+    Damaged(String),
 }
 
 impl Trouble {
@@ -39,6 +41,11 @@ impl From<KafkaError> for Trouble {
 
 impl From<StoreError> for Trouble {
     fn from(error: StoreError) -> Self {
-        Self::lasting(format!("{error}. Check the disk of this worker's data folder, then restart the topology"))
+        match error {
+            StoreError::Corrupt(reason) => Self::Damaged(reason),
+            StoreError::Io(_) => Self::lasting(format!(
+                "{error}. Check the disk of this worker's data folder, then restart the topology"
+            )),
+        }
     }
 }

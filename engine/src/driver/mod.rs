@@ -275,7 +275,7 @@ impl Driver {
             functions,
             cache_bytes: *cache_bytes,
             max_record_bytes: *max_record_bytes,
-            max_sink_bytes: *max_record_bytes,
+            sink_rules: vec![crate::SinkRules::of_size(*max_record_bytes); self.plan.sinks.len()],
         };
         let mut task = Task::assemble(&self.plan, sub, partition, setup, self.trace.clone())?;
         task.deferred_state_bytes = if self.setup.stores_each_commit { 0 } else { self.setup.cache_bytes / 2 };

@@ -4,10 +4,12 @@ use std::mem::take;
 
 use millrace_topology::{OnError, SubTopology, Topology};
 
+use crate::fault::Fault;
 use crate::fault::Outcome;
 use crate::output::{Output, OutputEntry};
 use crate::pack::{self, Packs};
 use crate::trace::Trace;
+use crate::{Destination, SinkRules};
 use crate::{Headers, NodeCounts};
 
 pub(crate) struct Batch {
@@ -21,7 +23,7 @@ pub(crate) struct Batch {
     pub wall_ms: i64,
     pub on_error: OnError,
     max_record_bytes: usize,
-    max_sink_bytes: usize,
+    sink_rules: Vec<SinkRules>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,7 +35,7 @@ pub(super) struct Savepoint {
 }
 
 impl Batch {
-    pub fn new(topology: &Topology, max_record_bytes: usize, max_sink_bytes: usize, trace: Option<Trace>) -> Self {
+    pub fn new(topology: &Topology, max_record_bytes: usize, sink_rules: Vec<SinkRules>, trace: Option<Trace>) -> Self {
         let counts = topology.nodes.iter().map(|node| NodeCounts { node: node.id.clone(), ..NodeCounts::default() });
         Self {
             output: Output::default(),
@@ -44,7 +46,7 @@ impl Batch {
             wall_ms: 0,
             on_error: topology.config.on_error,
             max_record_bytes,
-            max_sink_bytes,
+            sink_rules,
         }
     }
 
@@ -54,14 +56,27 @@ impl Batch {
         self.output.arena.extend_from_slice(headers.as_bytes());
         entry.headers_len = headers.as_bytes().len() as u32;
         let bytes = self.output.arena.len() - entry.start;
-        let is_dead_letter = entry.destination == crate::Destination::DeadLetter;
-        let max_bytes = if is_dead_letter { self.max_record_bytes } else { self.max_sink_bytes };
-        if bytes > max_bytes {
-            self.output.arena.truncate(entry.start);
-            return Err(pack::too_large(bytes, max_bytes));
-        }
-        self.output.entries.push(entry);
-        Ok(())
+        let rules = match entry.destination {
+            Destination::Sink(sink) => self.sink_rules[sink as usize],
+            Destination::Computed(topic) => self.sink_rules[self.output.computed_topics[topic as usize].sink as usize],
+            Destination::Repartition(_) | Destination::DeadLetter => SinkRules::of_size(self.max_record_bytes),
+        };
+        let refusal = if bytes > rules.max_bytes {
+            pack::too_large(bytes, rules.max_bytes)
+        } else if rules.needs_key && entry.key_len.is_none() {
+            Fault::record("the record has no key, and its topic is compacted; give it one with selectKey".to_owned())
+        } else if entry.timestamp.saturating_sub(self.wall_ms) > rules.max_ahead_ms {
+            Fault::record(format!(
+                "the record's timestamp, {}, is further ahead than its topic's message.timestamp.after.max.ms allows; \
+                 set the sink's timestamp, or raise that limit and restart the topology",
+                entry.timestamp
+            ))
+        } else {
+            self.output.entries.push(entry);
+            return Ok(());
+        };
+        self.output.arena.truncate(entry.start);
+        Err(refusal)
     }
 
     /// Moves the counts of the sub-topology's nodes to `taken`, which is empty or was filled here before.

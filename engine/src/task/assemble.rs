@@ -25,7 +25,7 @@ impl Task {
         let (planned, functions) = (&plan.subs[sub], plan.topology.with_functions(setup.functions).0);
         let setup = TaskSetup { functions: &functions, ..setup };
         let mut state = State::new(setup.stores.clone(), setup.cache_bytes, setup.max_record_bytes)?;
-        let mut batch = Batch::new(&plan.topology, setup.max_record_bytes, setup.max_sink_bytes, trace);
+        let mut batch = Batch::new(&plan.topology, setup.max_record_bytes, setup.sink_rules.clone(), trace);
         let timeline = Timeline::new(plan, sub, partition, &mut state);
         let (state_ref, batch_ref, tables) = (&mut state, &mut batch, Default::default());
         let mut shop = Workshop {

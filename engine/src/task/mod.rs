@@ -18,7 +18,7 @@ use crate::fault::Outcome;
 use crate::flow::{Evidence, Flow};
 use crate::record::Record;
 use crate::time::{Pass, Timeline};
-use crate::{ClockStatus, Feed, Halt, Head, Pace, Position, Progress, Sealed, SetupError};
+use crate::{ClockStatus, Feed, Halt, Head, Pace, Position, Progress, Sealed, SetupError, SinkRules};
 
 pub struct TaskSetup<'a> {
     /// One for each of the sub-topology's stores.
@@ -33,10 +33,10 @@ pub struct TaskSetup<'a> {
     /// The task adds the topology's named expressions to these.
     pub functions: &'a Functions,
     pub cache_bytes: usize,
-    /// The most that the key, value and headers of one Kafka record may take.
+    /// The most that the key, value and headers of a record in one of our own topics may take.
     pub max_record_bytes: usize,
-    /// The same for a record to a sink, whose topic may allow less than ours do.
-    pub max_sink_bytes: usize,
+    /// One for each of the plan's sinks.
+    pub sink_rules: Vec<SinkRules>,
 }
 
 pub struct Task {

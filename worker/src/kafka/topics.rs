@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
+use millrace_engine::SinkRules;
 use rdkafka::admin::{AdminOptions, NewTopic, OwnedResourceSpecifier, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::{Kafka, KafkaError, REQUEST_TIMEOUT};
+use crate::kafka::MAX_RECORD_BYTES;
 use crate::raw;
 
+/// What a batch of one record adds to the record's own bytes.
+const BATCH_OVERHEAD_BYTES: usize = 128;
 const BROKER_DEFAULT: i32 = -1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,18 +109,26 @@ impl Kafka {
         Ok(())
     }
 
-    /// Each topic's `max.message.bytes`, where we may read it.
-    pub(crate) fn size_limits(&self, names: &[&str]) -> Result<BTreeMap<String, usize>, KafkaError> {
+    /// What each of the topics takes, where we may read its settings. The names must be distinct.
+    pub(crate) fn sink_rules(&self, names: &[&str]) -> Result<BTreeMap<String, SinkRules>, KafkaError> {
         if names.is_empty() {
             return Ok(BTreeMap::new());
         }
         let asked: Vec<_> = names.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
         let resources = block_on(self.0.admin.describe_configs(&asked, &admin_options()))?;
-        let limits = resources.into_iter().flatten().filter_map(|resource| {
-            let limit = resource.get("max.message.bytes")?.value.as_ref()?.parse().ok()?;
+        let rules = resources.into_iter().flatten().filter_map(|resource| {
+            let setting = |name| resource.get(name)?.value.as_deref();
+            let batch_bytes: usize = setting("max.message.bytes")?.parse().ok()?;
+            let own_time = setting("message.timestamp.type") == Some("CreateTime");
+            let ahead = setting("message.timestamp.after.max.ms").filter(|_| own_time);
+            let rules = SinkRules {
+                max_bytes: batch_bytes.saturating_sub(BATCH_OVERHEAD_BYTES).min(MAX_RECORD_BYTES),
+                needs_key: setting("cleanup.policy")?.contains("compact"),
+                max_ahead_ms: ahead.and_then(|millis| millis.parse().ok()).unwrap_or(i64::MAX),
+            };
             let OwnedResourceSpecifier::Topic(name) = resource.specifier else { return None };
-            Some((name, limit))
+            Some((name, rules))
         });
-        Ok(limits.collect())
+        Ok(rules.collect())
     }
 }

@@ -39,6 +39,7 @@ struct Lane {
     slots: BTreeMap<TaskId, Slot>,
     commit_began: Option<Instant>,
     progress: u64,
+    round: usize,
     /// How far each repartition partition has been trimmed.
     trimmed: BTreeMap<(String, u32), i64>,
 }
@@ -55,6 +56,7 @@ pub fn run(shared: Arc<Shared>, index: usize) {
         slots: BTreeMap::new(),
         commit_began: None,
         progress: 0,
+        round: 0,
         trimmed: BTreeMap::new(),
     };
     let (mut ticked, mut trimmed) = (Instant::now(), Instant::now());
@@ -178,14 +180,22 @@ impl Lane {
 
     /// Gives each task a turn, unless the open batch is full. Tells whether any has more to do.
     fn work(&mut self, now: Instant) -> bool {
-        if self.buffered_bytes() >= self.surroundings.shared.budget.lane_batch {
-            return self.commit_began.is_none();
+        let mut room = self.surroundings.shared.budget.lane_batch.saturating_sub(self.buffered_bytes());
+        let (wall_ms, mut more) = (wall_ms(), false);
+        // Turns begin with another task each time, so that a full batch starves none.
+        self.round += 1;
+        let mut tasks: Vec<_> = self.slots.values_mut().filter_map(Slot::running).collect();
+        let first = self.round % tasks.len().max(1);
+        tasks.rotate_left(first);
+        for (running, grant) in tasks {
+            if room == 0 {
+                break;
+            }
+            let before = running.buffered_bytes();
+            more |= running.work(grant, now, wall_ms, before + room);
+            room = (before + room).saturating_sub(running.buffered_bytes());
         }
-        let wall_ms = wall_ms();
-        self.slots
-            .values_mut()
-            .filter_map(Slot::running)
-            .fold(false, |more, (running, grant)| running.work(grant, now, wall_ms) | more)
+        if room == 0 { self.commit_began.is_none() } else { more }
     }
 
     /// Gives the time at which a commit will be due, if none is now and none is in flight.
@@ -278,5 +288,7 @@ impl Lane {
 
 /// With no culprit, every task of the transaction shares the blame.
 fn is_about(batch: &Batch, culprit: &Option<String>) -> bool {
-    culprit.as_ref().is_none_or(|culprit| batch.topics.contains(culprit) || batch.blueprint.names.stem == *culprit)
+    let Some(culprit) = culprit else { return true };
+    let inputs = batch.blueprint.input_topics(batch.grant.task.sub, batch.grant.task.partition);
+    batch.topics.iter().chain(inputs.iter().flatten()).chain([&batch.blueprint.names.stem]).any(|name| name == culprit)
 }

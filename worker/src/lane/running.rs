@@ -4,9 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_engine::{ClockStatus, Halt, Task, TaskSetup};
+use millrace_engine::{ClockStatus, Halt, Progress, SetupError, Task, TaskSetup};
 use millrace_protocol::{ClockReport, Failure, Grant, GrantMode, TaskState};
-use millrace_statestore::{Backend, StoreError};
+use millrace_statestore::Backend;
 
 use super::committer::Batch;
 use super::inputs::Inputs;
@@ -20,6 +20,8 @@ use crate::worker::Shared;
 
 /// How many records a task takes before the lane's next task has its turn.
 const SLICE_RECORDS: usize = 2048;
+/// How many it takes between two looks at the size of its batch.
+const STEP_RECORDS: usize = 128;
 const LIVE_COMMIT_GAP: Duration = Duration::from_millis(10);
 const FIRST_BACKLOG_GAP: Duration = Duration::from_millis(60);
 const LONGEST_BACKLOG_GAP: Duration = Duration::from_secs(1);
@@ -29,11 +31,10 @@ const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
 
 /// Why a task reads no further.
 pub enum Ending {
-    /// Its earlier work is committed first.
+    /// Its earlier work is committed. It stays, to answer queries and to keep its offsets from expiring.
     Failed(Box<Failure>),
-    /// It is in an unknown state, so its uncommitted work is dropped.
-    Broken(Box<Failure>),
-    CorruptStore(String),
+    /// It is in an unknown state, so it is dropped with its uncommitted work.
+    Broken(Trouble),
 }
 
 pub struct Running {
@@ -53,6 +54,8 @@ pub struct Running {
     outage: Option<(String, Instant)>,
     pub ending: Option<Ending>,
     pub in_flight: bool,
+    /// The commit in flight holds work, and not only the same offsets again.
+    awaits_last_commit: bool,
     /// It is waiting for slower tasks of its sub-topology.
     pub is_ahead: bool,
     pub busy: Duration,
@@ -68,7 +71,7 @@ impl Running {
         opened: Opened,
         cache_bytes: usize,
     ) -> Result<Self, Trouble> {
-        let Opened { positions, stores, globals, max_sink_bytes } = opened;
+        let Opened { positions, stores, globals, sink_rules } = opened;
         let partition = grant.task.partition;
         let inputs = Inputs::new(blueprint, &grant.task, &positions, consumers, &shared.source_ends);
         let setup = TaskSetup {
@@ -80,10 +83,13 @@ impl Running {
             functions: &blueprint.functions,
             cache_bytes,
             max_record_bytes: MAX_RECORD_BYTES,
-            max_sink_bytes,
+            sink_rules,
         };
-        let task = Task::new(&blueprint.plan, grant.task.sub as usize, partition, setup)
-            .map_err(|error| Trouble::lasting(error.to_string()))?;
+        let task =
+            Task::new(&blueprint.plan, grant.task.sub as usize, partition, setup).map_err(|error| match error {
+                SetupError::Store(error) => error.into(),
+                other => Trouble::lasting(other.to_string()),
+            })?;
         let checkpoints: Vec<_> =
             stores.iter().map(|claim| claim.store.checkpoint().offsets.first().copied().unwrap_or(0)).collect();
         Ok(Self {
@@ -100,6 +106,7 @@ impl Running {
             outage: None,
             ending: None,
             in_flight: false,
+            awaits_last_commit: false,
             is_ahead: false,
             busy: Duration::ZERO,
             repartition_commits: 0,
@@ -119,13 +126,8 @@ impl Running {
         self.task.clocks().into_iter().map(report).collect()
     }
 
-    /// Keeps the stores queryable after the task has ended.
-    pub fn into_stores(self) -> Arc<Vec<Claim>> {
-        self.stores
-    }
-
     /// Processes one slice if there is reason to, and tells whether more may be waiting.
-    pub fn work(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> bool {
+    pub fn work(&mut self, grant: &Grant, now: Instant, wall_ms: i64, max_buffered_bytes: usize) -> bool {
         self.is_ahead = false;
         let held_back =
             self.outage.as_ref().is_some_and(|(_, since)| now.saturating_duration_since(*since) < OUTAGE_PAUSE);
@@ -147,7 +149,8 @@ impl Running {
             return false;
         }
         let began = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.task.run(&mut self.inputs, wall_ms, SLICE_RECORDS)));
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| slice(&mut self.task, &mut self.inputs, wall_ms, max_buffered_bytes)));
         self.busy += began.elapsed();
         if let (Some(pace), Ok(Ok(progress))) = (self.task.pace(), &outcome)
             && (progress.records > 0 || progress.drained)
@@ -172,7 +175,6 @@ impl Running {
                     offset,
                 })));
             }
-            Ok(Err(Halt::Store(StoreError::Corrupt(reason)))) => self.ending = Some(Ending::CorruptStore(reason)),
             Ok(Err(Halt::Store(error))) => self.break_off(error.into()),
             Err(_) => self.break_off(Trouble::lasting(
                 "Millrace hit a fault of its own, which this worker's log shows. Nothing was lost",
@@ -182,15 +184,18 @@ impl Running {
     }
 
     fn break_off(&mut self, trouble: Trouble) {
-        if let Trouble::Lasting(failure) = trouble {
-            self.ending = Some(Ending::Broken(failure));
-        }
+        self.ending = Some(Ending::Broken(trouble));
     }
 
     pub fn tend(&mut self, now: Instant) {
         self.inputs.tend(now);
-        if let (None, Some(Trouble::Lasting(failure))) = (&self.ending, self.inputs.trouble()) {
-            self.ending = Some(Ending::Failed(failure.clone()));
+        let global = self.blueprint.global_trouble.lock().clone();
+        match self.inputs.trouble().filter(|trouble| matches!(trouble, Trouble::Lasting(_))).or(global.as_ref()) {
+            Some(Trouble::Lasting(failure)) if self.ending.is_none() => {
+                self.ending = Some(Ending::Failed(failure.clone()))
+            }
+            Some(Trouble::Passing(reason)) => (self.more, self.outage) = (true, Some((reason.clone(), now))),
+            _ => {}
         }
     }
 
@@ -202,7 +207,8 @@ impl Running {
     pub fn commit_due(&self, grant: &Grant, now: Instant) -> Option<(Instant, Duration)> {
         let hurried = self.ending.is_some() || grant.mode != GrantMode::Run;
         if !self.has_uncommitted_work() {
-            return (self.ending.is_none() && self.needs_refresh(now)).then_some((self.sealed_at, LONGEST_BACKLOG_GAP));
+            let is_sound = !matches!(self.ending, Some(Ending::Broken(_)));
+            return (is_sound && self.needs_refresh(now)).then_some((self.sealed_at, LONGEST_BACKLOG_GAP));
         }
         let gap = match self.blueprint.plan.topology.config.commit_interval {
             _ if hurried => LIVE_COMMIT_GAP,
@@ -218,6 +224,7 @@ impl Running {
     }
 
     pub fn seal(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> Batch {
+        self.awaits_last_commit = self.task.has_changes();
         let sealed = self.task.seal(wall_ms);
         // Delivery reports would cost a callback for each record. Counting gives a lower bound, and as replaying a
         // changelog's records a second time changes nothing, that is all that a checkpoint needs.
@@ -251,7 +258,7 @@ impl Running {
     }
 
     pub fn committed(&mut self, batch: Batch) {
-        self.in_flight = false;
+        (self.in_flight, self.awaits_last_commit) = (false, false);
         if let Some(error) = batch.store_error {
             self.stores.iter().for_each(|claim| claim.set(crate::stores::Freshness::Loading));
             return self.break_off(error.into());
@@ -265,6 +272,11 @@ impl Running {
 
     pub fn state(&self, grant: &Grant) -> TaskState {
         let settled = !self.in_flight && !self.has_uncommitted_work();
+        if let Some(Ending::Failed(failure)) =
+            self.ending.as_ref().filter(|_| !self.has_uncommitted_work() && !self.awaits_last_commit)
+        {
+            return TaskState::Failed((**failure).clone());
+        }
         match (grant.mode, &self.outage, self.inputs.trouble()) {
             (GrantMode::Pause, ..) if settled => TaskState::Paused,
             (_, Some((reason, _)), _) | (_, _, Some(Trouble::Passing(reason))) => {
@@ -275,6 +287,21 @@ impl Running {
                 written: self.repartition_commits,
             },
             _ => TaskState::Running,
+        }
+    }
+}
+
+fn slice(task: &mut Task, inputs: &mut Inputs, wall_ms: i64, max_buffered_bytes: usize) -> Result<Progress, Halt> {
+    let mut records = 0;
+    loop {
+        let step = task.run(inputs, wall_ms, STEP_RECORDS)?;
+        records += step.records;
+        if step.drained
+            || step.records < STEP_RECORDS
+            || records >= SLICE_RECORDS
+            || task.buffered_bytes() >= max_buffered_bytes
+        {
+            return Ok(Progress { records, drained: step.drained });
         }
     }
 }

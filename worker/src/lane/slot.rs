@@ -9,11 +9,11 @@ use super::running::{Ending, Running};
 use crate::blueprint::Blueprint;
 use crate::reader::{Consumers, Signal};
 use crate::restore::{Stage, Ticket};
-use crate::stores::Claim;
 use crate::trouble::Trouble;
 use crate::worker::Shared;
 
-const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(100);
+const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(25);
+const TELLING_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 /// What a slot needs of its lane.
@@ -28,7 +28,7 @@ enum Phase {
     Waiting { until: Instant },
     Opening(Arc<Ticket>),
     Running(Box<Running>),
-    Failed { failure: Box<Failure>, _queryable: Option<Arc<Vec<Claim>>> },
+    Failed(Box<Failure>),
     Released,
 }
 
@@ -78,7 +78,7 @@ impl Slot {
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.phase, Phase::Failed { .. } | Phase::Released)
+        matches!(self.phase, Phase::Failed(_) | Phase::Released)
     }
 
     pub fn note_commit(&mut self) {
@@ -89,13 +89,27 @@ impl Slot {
     pub fn set_back(&mut self, trouble: Trouble) {
         self.phase = match trouble {
             Trouble::Passing(reason) => {
-                tracing::warn!(task = %self.grant.task, reason, "retrying");
-                self.setback = Some(reason);
+                // A new topic has no leader for its first moments, which is not worth telling.
+                if self.retry_pause >= TELLING_PAUSE {
+                    tracing::warn!(task = %self.grant.task, reason, "retrying");
+                    self.setback = Some(reason);
+                }
                 let until = Instant::now() + self.retry_pause;
                 self.retry_pause = (self.retry_pause * 2).min(LONGEST_RETRY_PAUSE);
                 Phase::Waiting { until }
             }
-            Trouble::Lasting(failure) => Phase::Failed { failure, _queryable: None },
+            Trouble::Lasting(failure) => Phase::Failed(failure),
+            Trouble::Damaged(reason) if self.rebuild == Rebuild::NotTried => {
+                tracing::warn!(task = %self.grant.task, reason, "rebuilding damaged local state from the changelog");
+                self.rebuild = Rebuild::Due;
+                Phase::Waiting { until: Instant::now() }
+            }
+            Trouble::Damaged(reason) => {
+                return self.set_back(Trouble::lasting(format!(
+                    "the state is unreadable even after a rebuild from its changelog: {reason}. Something else may have \
+                     written to the changelog; stop the topology and DELETE its offsets to compute everything again"
+                )));
+            }
         };
     }
 
@@ -133,11 +147,11 @@ impl Slot {
                 drop(stage);
                 self.start(lane, last);
             }
-            Phase::Running(running) => match running.ending.take() {
-                Some(ending) => self.end(ending),
-                None => return false,
+            Phase::Running(running) => match running.ending.take_if(|ending| matches!(ending, Ending::Broken(_))) {
+                Some(Ending::Broken(trouble)) => self.set_back(trouble),
+                _ => return false,
             },
-            Phase::Waiting { .. } | Phase::Failed { .. } => return false,
+            Phase::Waiting { .. } | Phase::Failed(_) => return false,
         }
         true
     }
@@ -156,24 +170,6 @@ impl Slot {
         }
         if self.rebuild == Rebuild::Due {
             self.rebuild = Rebuild::Tried;
-        }
-    }
-
-    fn end(&mut self, ending: Ending) {
-        match ending {
-            Ending::Failed(failure) | Ending::Broken(failure) => {
-                let Phase::Running(running) = std::mem::replace(&mut self.phase, Phase::Released) else { return };
-                self.lag = running.inputs.lag(0, |_| true);
-                self.phase = Phase::Failed { failure, _queryable: Some(running.into_stores()) };
-            }
-            Ending::CorruptStore(reason) if self.rebuild == Rebuild::NotTried => {
-                self.rebuild = Rebuild::Due;
-                self.set_back(Trouble::Passing(format!("rebuilding damaged local state from the changelog: {reason}")));
-            }
-            Ending::CorruptStore(reason) => self.set_back(Trouble::lasting(format!(
-                "the state is unreadable even after a rebuild from its changelog: {reason}. Something else may have written to the \
-                 changelog; delete the topology and create it again"
-            ))),
         }
     }
 
@@ -197,9 +193,12 @@ impl Slot {
             Phase::Running(running) => {
                 self.lag = running.inputs.lag(0, |_| true);
                 let held_up = commit_trouble.map(|reason| TaskState::Stalled { reason: reason.to_owned() });
-                stalled.or(held_up).unwrap_or_else(|| running.state(&self.grant))
+                match running.state(&self.grant) {
+                    failed @ TaskState::Failed(_) => failed,
+                    state => stalled.or(held_up).unwrap_or(state),
+                }
             }
-            Phase::Failed { failure, .. } => TaskState::Failed((**failure).clone()),
+            Phase::Failed(failure) => TaskState::Failed((**failure).clone()),
             Phase::Released => TaskState::Released,
         };
         TaskReport {

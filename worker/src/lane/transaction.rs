@@ -1,6 +1,5 @@
 //! One transactional producer, and the sending of sealed batches through it.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,6 +22,8 @@ use crate::trouble::Trouble;
 use crate::{Kafka, KafkaError, NewTopicSpec, wall_ms};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(1);
+/// librdkafka answers a timeout of this call by demanding an abort.
+const OFFSETS_TIMEOUT: Duration = Duration::from_secs(10);
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 /// How soon a sink's added partitions are written to.
 const TOPIC_CACHE_AGE: Duration = Duration::from_secs(60);
@@ -76,7 +77,7 @@ pub struct Transactions {
     unflushed_bytes: usize,
     /// The topics that the open transaction writes or commits offsets of.
     involved: BTreeSet<String>,
-    checked: Cell<Instant>,
+    checked: Instant,
 }
 
 impl Transactions {
@@ -97,7 +98,7 @@ impl Transactions {
             round: 0,
             unflushed_bytes: 0,
             involved: BTreeSet::new(),
-            checked: Cell::new(Instant::now()),
+            checked: Instant::now(),
         })
     }
 
@@ -116,7 +117,7 @@ impl Transactions {
         if self.targets.len() > MAX_CACHED_TOPICS {
             self.targets.clear();
         }
-        self.checked.set(Instant::now());
+        self.checked = Instant::now();
         self.involved.clear();
         self.producer.begin_transaction().map_err(|error| Setback::Lost(error.to_string()))?;
         let sent = batches.iter_mut().try_for_each(|batch| self.send(batch)).and_then(|()| self.send_offsets(batches));
@@ -128,7 +129,9 @@ impl Transactions {
         self.targets.clear();
         self.poll();
         let undelivered = self.producer.context().undelivered.lock().take();
-        Err(undelivered.map_or(setback, |(topic, code)| Setback::about(&topic, code)))
+        let unexplained = matches!(setback, Setback::Aborted { culprit: None, .. });
+        let cause = undelivered.map(|(topic, code)| Setback::about(&topic, code));
+        Err(cause.or_else(|| unexplained.then(|| self.deleted_topic())?).unwrap_or(setback))
     }
 
     fn send(&mut self, batch: &mut Batch) -> Result<(), Setback> {
@@ -185,7 +188,7 @@ impl Transactions {
             let parts = [record.key, record.value]
                 .into_iter()
                 .chain(record.headers.flat_map(|(name, value)| [Some(name), value]));
-            let bytes = 96 + parts.map(|part| part.map_or(0, <[u8]>::len) + 5).sum::<usize>();
+            let bytes = 16 + parts.map(|part| part.map_or(0, <[u8]>::len) + 5).sum::<usize>();
             if self.unflushed_bytes + bytes > limit {
                 self.flush()?;
             }
@@ -195,8 +198,7 @@ impl Transactions {
             match target.topic.produce(partition as i32, record) {
                 Ok(()) => return Ok(()),
                 Err(error) if error.code == Code::QueueFull => {
-                    self.check_wanted()?;
-                    self.poll();
+                    self.check_deliverable()?;
                     std::thread::sleep(Duration::from_millis(1));
                 }
                 // The transaction has already failed, perhaps through another topic.
@@ -228,22 +230,19 @@ impl Transactions {
             }
         }
         groups.iter().try_for_each(|(group, offsets)| {
-            self.call(Some(group), || raw::send_offsets(&*self.producer, group, offsets, CALL_TIMEOUT))
+            self.call(Some(group), || raw::send_offsets(&*self.producer, group, offsets, OFFSETS_TIMEOUT))
         })
     }
 
     fn flush(&mut self) -> Result<(), Setback> {
         self.unflushed_bytes = 0;
         while !raw::flush(&*self.producer, Duration::from_millis(50)) {
-            self.check_wanted()?;
-            self.poll();
+            self.check_deliverable()?;
         }
         Ok(())
     }
 
-    fn end(&mut self, commit: bool) -> Result<(), Setback> {
-        // From here on the outcome is Kafka's to decide.
-        self.involved.clear();
+    fn end(&self, commit: bool) -> Result<(), Setback> {
         // An abort waits until we have polled the reports of what it purged.
         let timeout = if commit { CALL_TIMEOUT } else { Duration::from_millis(50) };
         self.call(None, || raw::end_transaction(&*self.producer, commit, timeout))
@@ -260,30 +259,33 @@ impl Transactions {
                         None => Setback::Aborted { culprit: None, trouble: Trouble::Passing(error.message) },
                     });
                 }
-                // A call that timed out goes on inside librdkafka, which refuses an abort meanwhile.
-                Err(error) if error.retriable => {
-                    self.check_wanted().map_err(|setback| Setback::Lost(format!("{setback:?}")))?
-                }
+                Err(error) if error.retriable => self.check_wanted()?,
                 Err(error) => return Err(Setback::Lost(error.message)),
             }
             self.poll();
         }
     }
 
-    /// Whether to wait on. librdkafka would wait for a deleted topic until the transaction timed out, and the lane's
-    /// other topologies with it.
     fn check_wanted(&self) -> Result<(), Setback> {
-        if self.given_up.load(Ordering::Relaxed) {
-            return Err(Setback::Lost("the lane was retired".into()));
-        }
-        if self.checked.get().elapsed() < PATIENCE {
+        if self.given_up.load(Ordering::Relaxed) { Err(Setback::Lost("the lane was retired".into())) } else { Ok(()) }
+    }
+
+    /// librdkafka would wait for a deleted topic until the transaction timed out, and the lane's other topologies with it.
+    fn check_deliverable(&mut self) -> Result<(), Setback> {
+        self.check_wanted()?;
+        self.poll();
+        if self.checked.elapsed() < PATIENCE {
             return Ok(());
         }
-        let existing = self.kafka.describe(&self.involved.iter().map(String::as_str).collect::<Vec<_>>());
-        self.checked.set(Instant::now());
-        let deleted =
-            existing.ok().and_then(|existing| self.involved.iter().find(|topic| !existing.contains_key(*topic)));
-        deleted.map_or(Ok(()), |topic| Err(Setback::about(topic, Code::UnknownTopic)))
+        let deleted = self.deleted_topic();
+        self.checked = Instant::now();
+        deleted.map_or(Ok(()), Err)
+    }
+
+    fn deleted_topic(&self) -> Option<Setback> {
+        let existing = self.kafka.describe(&self.involved.iter().map(String::as_str).collect::<Vec<_>>()).ok()?;
+        let deleted = self.involved.iter().find(|topic| !existing.contains_key(*topic))?;
+        Some(Setback::about(deleted, Code::UnknownTopic))
     }
 
     fn target(&mut self, name: &str, create: Option<NewTopicSpec>) -> Result<Rc<Target>, Setback> {
@@ -311,9 +313,9 @@ impl Transactions {
         let limits = if self.kafka.is_internal(name) {
             BTreeMap::new()
         } else {
-            self.kafka.size_limits(&[name]).map_err(failed)?
+            self.kafka.sink_rules(&[name]).map_err(failed)?
         };
-        let size_limit = limits.get(name).copied().filter(|limit| *limit < BATCH_BYTES);
+        let size_limit = limits.get(name).map(|rules| rules.max_bytes).filter(|limit| *limit < BATCH_BYTES);
         let target =
             Rc::new(Target { name: name.to_owned(), topic, partitions, size_limit, looked_up: Instant::now() });
         self.targets.insert(name.to_owned(), target.clone());

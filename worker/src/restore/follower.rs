@@ -60,8 +60,13 @@ impl Follower {
         self.checkpoint.offsets[0]
     }
 
-    pub fn is_too_old(&self) -> bool {
-        is_too_old(&self.checkpoint)
+    /// A global table is never emptied under the tasks that read it; it fails instead.
+    pub fn must_start_over(&self) -> bool {
+        self.loader.is_none() && is_too_old(&self.checkpoint)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.trouble, Some(Trouble::Lasting(_) | Trouble::Damaged(_)))
     }
 
     pub fn partitions(&self) -> usize {
@@ -78,7 +83,12 @@ impl Follower {
 
     /// Applies one batch, and tells whether there was anything to apply.
     pub fn step(&mut self, consumers: &Arc<Consumers>, signal: &Arc<Signal>, changes: &mut Changes) -> bool {
-        if matches!(self.trouble, Some(Trouble::Lasting(_))) {
+        if !self.has_failed() && is_too_old(&self.checkpoint) {
+            let cause =
+                "the local copy has been out of touch for too long to catch up. Restart the topology to load it again";
+            self.trouble = Some(Trouble::in_topic(&self.topic, cause));
+        }
+        if self.has_failed() {
             return false;
         }
         if self.readers.is_empty() {

@@ -17,9 +17,8 @@ pub use follower::is_too_old;
 use opening::Request;
 pub use opening::{Opened, Stage, Ticket};
 
-use crate::OffsetQuery;
 use crate::blueprint::Blueprint;
-use crate::reader::{Consumers, Signal};
+use crate::reader::{Consumers, OLDEST, Signal};
 use crate::stores::Freshness;
 use crate::trouble::Trouble;
 use crate::worker::{Orders, Shared};
@@ -70,7 +69,8 @@ pub fn run(shared: Arc<Shared>) {
     let (mut changes, mut reviewed) = (Changes::default(), Instant::now());
     while !restorer.shared.is_stopping() {
         let newer = restorer.shared.orders_after(&restorer.orders);
-        restorer.openings.append(&mut restorer.shared.restores.waiting.lock());
+        let requests = std::mem::take(&mut *restorer.shared.restores.waiting.lock());
+        requests.into_iter().for_each(|request| restorer.take_on(request));
         if newer.is_some() || !restorer.openings.is_empty() || reviewed.elapsed() >= IDLE_PAUSE {
             restorer.orders = newer.unwrap_or(restorer.orders);
             restorer.review();
@@ -91,9 +91,20 @@ pub fn run(shared: Arc<Shared>) {
 }
 
 impl Restorer {
+    /// A task that opens anew gives its failed global tables another try.
+    fn take_on(&mut self, request: Request) {
+        for name in (0..request.blueprint.plan.globals.len()).map(|global| request.blueprint.global_store(global)) {
+            if self.followers.get(&name).is_some_and(Follower::has_failed) {
+                self.followers.remove(&name);
+                *request.blueprint.global_trouble.lock() = None;
+            }
+        }
+        self.openings.push(request);
+    }
+
     /// Starts and ends followers, hands over the stores that are ready, and reports on the standbys.
     fn review(&mut self) {
-        self.followers.retain(|_, follower| !follower.is_too_old());
+        self.followers.retain(|_, follower| !follower.must_start_over());
         let orders = self.orders.clone();
         for mut request in std::mem::take(&mut self.openings) {
             let Some(ticket) = request.ticket.upgrade() else { continue };
@@ -126,7 +137,7 @@ impl Restorer {
             .filter_map(|grant| Some((&grant.task, orders.blueprint(&grant.task).ok()?)));
         for (task, blueprint) in granted {
             self.wanted.extend(blueprint.local_stores(task.sub, task.partition));
-            self.wanted.extend((0..blueprint.plan.globals.len()).map(|global| blueprint.global_store(global)));
+            *blueprint.global_trouble.lock() = self.globals(blueprint).err();
         }
         self.followers.retain(|name, _| self.wanted.contains(name));
         self.wanted.clear();
@@ -166,15 +177,15 @@ impl Restorer {
     /// The topology's global tables, once all have been read to their end.
     fn globals(&mut self, blueprint: &Blueprint) -> Result<Option<Vec<Arc<dyn Backend>>>, Trouble> {
         let mut loaded: Vec<Arc<dyn Backend>> = Vec::new();
+        self.wanted.extend((0..blueprint.plan.globals.len()).map(|global| blueprint.global_store(global)));
         for (index, global) in blueprint.plan.globals.iter().enumerate() {
             let name = blueprint.global_store(index);
-            self.wanted.insert(name.clone());
             if self.followers.get(&name).is_none_or(|follower| follower.partitions() != global.partitions as usize) {
                 self.followers.remove(&name);
                 let Some(claim) = self.shared.stores.claim(&name) else { continue };
                 let loader = GlobalLoader::new(&blueprint.plan, index, &self.shared.codecs, &blueprint.functions)
                     .map_err(|error| Trouble::lasting(error.to_string()))?;
-                let starts = self.shared.kafka.topic_offsets(&global.topic, global.partitions, OffsetQuery::Start)?;
+                let starts = vec![OLDEST; global.partitions as usize];
                 let follower = Follower::new(
                     claim,
                     global.topic.clone(),
@@ -219,14 +230,14 @@ impl Restorer {
                 Some(follower) => follower.applied(),
                 None => -1,
             };
-            if applied > end || (0..start).contains(&applied) {
+            if (0..start).contains(&applied) {
                 let cause = format!(
                     "the changelog holds offsets {start} to {end} but store '{store}' needs it from {applied}: someone trimmed \
                      or recreated it. Delete the topology and create it again to recompute its state"
                 );
                 return Err(Trouble::at(&blueprint.names.changelog(store), partition, applied, cause));
             }
-            (done, total, whole) = (done + applied.max(0) as u64, total + end as u64, whole && applied == end);
+            (done, total, whole) = (done + applied.clamp(0, end) as u64, total + end as u64, whole && applied >= end);
         }
         let Some(globals) = self.globals(blueprint)?.filter(|_| whole) else {
             return Ok(Stage::Loading { done, total });
@@ -246,7 +257,7 @@ impl Restorer {
             }
         }
         stores.iter().for_each(|claim| claim.set(Freshness::Current));
-        let (positions, max_sink_bytes) = (request.survey.positions.clone(), request.survey.max_sink_bytes);
-        Ok(Stage::Ready(Opened { positions, stores, globals, max_sink_bytes }))
+        let (positions, sink_rules) = (request.survey.positions.clone(), request.survey.sink_rules.clone());
+        Ok(Stage::Ready(Opened { positions, stores, globals, sink_rules }))
     }
 }

@@ -2,18 +2,18 @@
 
 use std::sync::{Arc, Weak};
 
-use millrace_engine::Position;
+use millrace_engine::{Position, SinkRules};
 use millrace_protocol::Grant;
 use millrace_statestore::Backend;
 use parking_lot::Mutex;
 
+use crate::OffsetQuery;
 use crate::blueprint::Blueprint;
 use crate::positions;
 use crate::reader::Signal;
 use crate::stores::Claim;
 use crate::trouble::Trouble;
 use crate::worker::Shared;
-use crate::{Kafka, OffsetQuery};
 
 pub enum Stage {
     Loading { done: u64, total: u64 },
@@ -25,7 +25,7 @@ pub struct Opened {
     pub positions: Vec<Position>,
     pub stores: Vec<Claim>,
     pub globals: Vec<Arc<dyn Backend>>,
-    pub max_sink_bytes: usize,
+    pub sink_rules: Vec<SinkRules>,
 }
 
 /// A lane's wish to run a task. Dropping it calls the work off.
@@ -49,7 +49,7 @@ pub struct Survey {
     pub positions: Vec<Position>,
     /// The first and the end offset of each changelog.
     pub changelogs: Vec<(i64, i64)>,
-    pub max_sink_bytes: usize,
+    pub sink_rules: Vec<SinkRules>,
     /// No input has a committed offset, which is right only for a task with no state.
     pub never_committed: bool,
 }
@@ -68,7 +68,7 @@ impl Ticket {
             if weak.strong_count() == 0 {
                 return;
             }
-            match survey(&worker.kafka, &grant, &blueprint) {
+            match survey(&worker, &grant, &blueprint) {
                 Ok(survey) => worker.restores.push(Request { ticket: weak, grant, blueprint, survey, rebuild }),
                 Err(trouble) => {
                     weak.upgrade().into_iter().for_each(|ticket| ticket.end(Stage::Stopped(trouble.clone())))
@@ -85,8 +85,9 @@ impl Ticket {
 }
 
 /// Offsets come first: reading them waits out the last owner's transaction, so the changelog ends then include it.
-fn survey(kafka: &Kafka, grant: &Grant, blueprint: &Blueprint) -> Result<Survey, Trouble> {
+fn survey(shared: &Shared, grant: &Grant, blueprint: &Blueprint) -> Result<Survey, Trouble> {
     let (sub, partition) = (grant.task.sub, grant.task.partition);
+    let kafka = &shared.kafka;
     let topics = blueprint.input_topics(sub, partition);
     let inputs: Vec<_> = topics.iter().flatten().map(|topic| (topic.as_str(), partition)).collect();
     let committed: Vec<_> = kafka.group_offsets(&blueprint.names.stem, &inputs)?.iter().map(positions::read).collect();
@@ -97,9 +98,14 @@ fn survey(kafka: &Kafka, grant: &Grant, blueprint: &Blueprint) -> Result<Survey,
 
     let changelogs: Vec<_> = blueprint.store_names(sub).map(|store| blueprint.names.changelog(store)).collect();
     let asked: Vec<_> = changelogs.iter().map(|topic| (topic.as_str(), partition)).collect();
+    let reached =
+        |store: String| shared.stores.database.store(&store).checkpoint().offsets.first().copied().unwrap_or(0);
+    let local: Vec<_> = blueprint.local_stores(sub, partition).map(reached).collect();
     let (starts, ends) =
         (kafka.list_offsets(&asked, OffsetQuery::Start)?, kafka.list_offsets(&asked, OffsetQuery::End)?);
-    if newest.revision == blueprint.deployment.revision && ends.iter().sum::<i64>() < newest.changelog_total {
+    let short_of_commit =
+        newest.revision == blueprint.deployment.revision && ends.iter().sum::<i64>() < newest.changelog_total;
+    if short_of_commit || local.iter().zip(&ends).any(|(local, end)| local > end) {
         return Err(Trouble::lasting(format!(
             "partition {partition} of a changelog ({}) holds less than was committed to it: it was recreated or truncated. \
              Delete the topology and create it again to recompute its state",
@@ -118,7 +124,7 @@ fn survey(kafka: &Kafka, grant: &Grant, blueprint: &Blueprint) -> Result<Survey,
     Ok(Survey {
         positions: positions.collect(),
         changelogs: starts.into_iter().zip(ends).collect(),
-        max_sink_bytes: blueprint.max_sink_bytes(kafka)?,
+        sink_rules: blueprint.sink_rules(kafka)?,
         never_committed: never_committed && !moved,
     })
 }
