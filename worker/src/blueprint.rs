@@ -113,11 +113,8 @@ impl Blueprint {
         self.names.local_store(&self.plan.topology.nodes[self.plan.globals[global].node].id, 0)
     }
 
-    /// The offset at which a source node begins in a partition. Once offsets were moved by hand, all nodes follow them.
+    /// The offset at which a source node begins in a partition.
     pub fn start(&self, node: &str, topic: &str, partition: u32) -> i64 {
-        if self.deployment.moves.iter().any(|moved| moved.topic == topic && moved.partition == partition) {
-            return 0;
-        }
         let starts = self.deployment.sources.get(topic).and_then(|source| source.starts.get(node));
         starts.and_then(|starts| starts.get(partition as usize)).copied().unwrap_or(0)
     }

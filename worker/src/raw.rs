@@ -413,7 +413,27 @@ unsafe fn group_offsets(groups: Vec<*const rd_kafka_group_result_t>) -> Result<V
     Ok(offsets)
 }
 
-/// A group's offsets, once no open transaction holds any of them.
+/// librdkafka frees a request to a group's coordinator twice if it times out before the coordinator is found. So such
+/// a request gets the longest timeout that there is, and after an error its client must be dropped.
+unsafe fn never_time_out(options: *mut rd_kafka_AdminOptions_t) {
+    unsafe { rd_kafka_AdminOptions_set_request_timeout(options, 3_600_000, null_mut(), 0) };
+}
+
+/// See [`never_time_out`].
+pub fn delete_group(client: &impl Native, group: &str, timeout: Duration) -> Result<(), Error> {
+    let group = c_string(group)?;
+    unsafe {
+        let mut request = Owned(rd_kafka_DeleteGroup_new(group.as_ptr()), rd_kafka_DeleteGroup_destroy);
+        let result = admin(client, timeout / 2, |client, options, queue| {
+            never_time_out(options);
+            rd_kafka_DeleteGroups(client, &mut request.0, 1, options, queue);
+            Ok(())
+        })?;
+        group_offsets(items(result.0, rd_kafka_DeleteGroups_result_groups)).map(drop)
+    }
+}
+
+/// A group's offsets. One that an open transaction holds is an error. See [`never_time_out`].
 pub fn stable_offsets(
     client: &impl Native,
     group: &str,
@@ -426,7 +446,8 @@ pub fn stable_offsets(
             rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), asked.ptr()),
             rd_kafka_ListConsumerGroupOffsets_destroy,
         );
-        let result = admin(client, timeout, |client, options, queue| {
+        let result = admin(client, timeout / 2, |client, options, queue| {
+            never_time_out(options);
             owned_error(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1))?;
             rd_kafka_ListConsumerGroupOffsets(client, &mut request.0, 1, options, queue);
             Ok(())

@@ -106,6 +106,14 @@ pub fn common_config(settings: &KafkaSettings) -> ClientConfig {
     config(settings, &[], &[])
 }
 
+/// For admin requests about groups. It has a group of its own, which it never joins, because librdkafka follows a null
+/// pointer when a client without one is told that a coordinator is loading or has moved.
+pub fn group_client(settings: &KafkaSettings) -> Result<Consumer, KafkaError> {
+    let group = format!("{}-control", settings.prefix);
+    let fixed = [("group.id", group.as_str()), ("enable.auto.commit", "false")];
+    Ok(config(settings, &[], &fixed).create_with_context(Events::default())?)
+}
+
 impl Kafka {
     /// What any client of this cluster starts from.
     pub fn client_config(&self) -> ClientConfig {

@@ -101,6 +101,8 @@ pub struct Kafka(Arc<Shared>);
 struct Shared {
     settings: KafkaSettings,
     admin: AdminClient<DefaultClientContext>,
+    /// For requests to the coordinators of groups alone.
+    groups: Mutex<Arc<Consumer>>,
     /// A request only times out; this says why.
     connection_error: Mutex<Option<String>>,
 }
@@ -109,7 +111,8 @@ impl Kafka {
     /// Checks the settings. The brokers need not be up.
     pub fn new(settings: KafkaSettings) -> Result<Self, KafkaError> {
         let admin = clients::common_config(&settings).create()?;
-        Ok(Self(Arc::new(Shared { settings, admin, connection_error: Mutex::default() })))
+        let groups = Mutex::new(Arc::new(clients::group_client(&settings)?));
+        Ok(Self(Arc::new(Shared { settings, admin, groups, connection_error: Mutex::default() })))
     }
 
     pub fn prefix(&self) -> &str {

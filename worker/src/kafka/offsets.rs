@@ -1,13 +1,15 @@
 //! The bounds of partitions, and the offsets of groups.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::topics::admin_options;
-use super::{Kafka, KafkaError, REQUEST_TIMEOUT};
+use super::{Consumer, Kafka, KafkaError, REQUEST_TIMEOUT};
 use crate::raw::{self, PartitionOffset};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,20 +75,51 @@ impl Kafka {
         if partitions.is_empty() {
             return Ok(Vec::new());
         }
-        // While a new broker creates its offsets topic, librdkafka does not ask again, but waits out the timeout.
-        let asked = list(partitions, Offset::Invalid)?;
-        let ask = |timeout| raw::stable_offsets(&self.0.admin, group, &asked, timeout);
-        let answers = ask(REQUEST_TIMEOUT / 10)
-            .or_else(|_| ask(REQUEST_TIMEOUT))
-            .map_err(|error| KafkaError::new(error.code, format!("reading the offsets of group '{group}': {error}")))?;
-        in_order(partitions, answers)
+        let (asked, began) = (list(partitions, Offset::Invalid)?, Instant::now());
+        loop {
+            let answers = self.ask_coordinator(|client, timeout| raw::stable_offsets(client, group, &asked, timeout));
+            let answers = answers.map_err(|error| {
+                KafkaError::new(error.code, format!("reading the offsets of group '{group}': {error}"))
+            })?;
+            let is_unstable = answers.iter().any(|answer| answer.code == Code::UnstableOffsetCommit);
+            if !is_unstable || began.elapsed() > REQUEST_TIMEOUT / 2 {
+                return in_order(partitions, answers);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 
     pub(crate) fn delete_group(&self, group: &str) -> Result<(), KafkaError> {
-        match block_on(self.0.admin.delete_groups(&[group], &admin_options()))?.pop() {
-            None | Some(Ok(_) | Err((_, Code::GroupIdNotFound))) => Ok(()),
-            Some(Err((_, code))) => Err(KafkaError::about(&format!("deleting group '{group}'"), code)),
-        }
+        let delete = |client: &_, timeout| match raw::delete_group(client, group, timeout) {
+            Err(error) if error.code == Code::GroupIdNotFound => Ok(()),
+            outcome => outcome,
+        };
+        self.ask_coordinator(delete)
+            .map_err(|error| KafkaError::about(&format!("deleting group '{group}'"), error.code))
+    }
+
+    /// A client that has failed may still hold the request, or a coordinator that has moved, so it is replaced. The
+    /// first try is short: while a new broker creates its offsets topic, librdkafka does not ask again.
+    fn ask_coordinator<T>(
+        &self,
+        request: impl Fn(&Consumer, Duration) -> Result<T, raw::Error>,
+    ) -> Result<T, raw::Error> {
+        let attempt = |timeout| {
+            let client = self.0.groups.lock().clone();
+            let answer = request(&client, timeout);
+            if answer.is_err() {
+                let mut current = self.0.groups.lock();
+                if Arc::ptr_eq(&current, &client) {
+                    *current = Arc::new(
+                        super::clients::group_client(&self.0.settings)
+                            .expect("these settings have made a client before"),
+                    );
+                }
+                crate::spawn("close", move || drop(client));
+            }
+            answer
+        };
+        attempt(REQUEST_TIMEOUT / 10).or_else(|_| attempt(REQUEST_TIMEOUT / 5)).or_else(|_| attempt(REQUEST_TIMEOUT))
     }
 
     /// Deletes the records before each offset.

@@ -8,7 +8,7 @@ use millrace_engine::SinkRules;
 use rdkafka::admin::{AdminOptions, NewTopic, OwnedResourceSpecifier, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::{Kafka, KafkaError, REQUEST_TIMEOUT};
+use super::{Kafka, KafkaError, OffsetQuery, REQUEST_TIMEOUT};
 use crate::kafka::MAX_RECORD_BYTES;
 use crate::raw;
 
@@ -85,11 +85,18 @@ impl Kafka {
                 Err((name, code)) => return Err(KafkaError::about(&format!("creating topic '{name}'"), code)),
             }
         }
-        let (missing, began): (Vec<_>, _) = (missing.into_keys().collect(), Instant::now());
+        let partitions =
+            missing.values().flat_map(|spec| (0..spec.partitions).map(|partition| (spec.name.as_str(), partition)));
+        let (partitions, missing, began): (Vec<_>, Vec<_>, _) =
+            (partitions.collect(), missing.keys().copied().collect(), Instant::now());
         while self.describe(&missing)?.len() < missing.len() {
             if began.elapsed() > REQUEST_TIMEOUT {
                 return Err(KafkaError::Unavailable("new topics have not reached every broker yet".into()));
             }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        // A topic is listed before its leaders have opened their logs. Whoever uses it retries anyway, but more slowly.
+        while self.list_offsets(&partitions, OffsetQuery::End).is_err() && began.elapsed() < REQUEST_TIMEOUT / 2 {
             std::thread::sleep(Duration::from_millis(5));
         }
         Ok(())
