@@ -21,7 +21,9 @@ pub struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(session: &Session<'_>, json: &Json, request: &'a Request, haste: Haste) -> Result<Self, Refusal> {
+    /// With a `focus`, only that node and those that feed it are rehearsed, on whatever samples are at hand.
+    pub fn new(session: &Session<'_>, request: &'a Request, focus: Option<&str>) -> Result<Self, Refusal> {
+        let json = &*crate::focus::document(request);
         let Session { editor, functions, cancel } = *session;
         let outside = &editor.outside;
         let mut parsed = Parsed::new(json);
@@ -29,14 +31,27 @@ impl<'a> Analysis<'a> {
             parsed.forbid_registry();
         }
         let mut typed = Typed::new(&parsed.topology, request)?;
-        let from_kafka = |source: &Node| typed.count(source) == 0 && !request.is_standalone;
+        let wanted = match focus.and_then(|id| parsed.topology.nodes.iter().position(|node| node.id == id)) {
+            Some(node) => parsed.graph.upstream(node),
+            None => vec![true; parsed.topology.nodes.len()],
+        };
+        let from_kafka =
+            |index: usize| wanted[index] && typed.count(&parsed.topology.nodes[index]) == 0 && !request.is_standalone;
+        let haste = if focus.is_some() { Haste::TakeStale } else { Haste::WaitForFresh };
         let facts = outside.facts(&parsed.topology, from_kafka, request.resample, haste);
         cancel.check()?;
         let validated = parsed.validate(functions, &|used| facts.described(used));
         let mut notes: Vec<_> = facts.notes.iter().cloned().chain(std::mem::take(&mut typed.notes)).collect();
         let samples = SampleSet::new(&validated.topology, typed, &facts, request);
-        let stage =
-            Stage { json, validated: &validated, samples: &samples, codecs: &editor.rehearsal, functions, cancel };
+        let stage = Stage {
+            json,
+            wanted: &wanted,
+            validated: &validated,
+            samples: &samples,
+            codecs: &editor.rehearsal,
+            functions,
+            cancel,
+        };
         let rehearsal = stage.rehearse()?;
         notes.extend(rehearsal.cut_short.clone());
         Ok(Self { validated, facts, samples, rehearsal, notes, request })

@@ -7,7 +7,6 @@ use millrace_expr::{
 use millrace_topology::{Op, Parsed, Validated};
 
 use crate::analysis::Analysis;
-use crate::fetch::Haste;
 use crate::preview::type_name;
 use crate::profile::Profile;
 use crate::rehearsal::{Context, Trust};
@@ -122,7 +121,7 @@ impl Session<'_> {
         }
         let alone = focus::standalone(request);
         let request = alone.as_ref().unwrap_or(request);
-        let analysis = Analysis::new(self, &focus::document(request), request, Haste::TakeStale)?;
+        let analysis = Analysis::new(self, request, request.node.as_deref())?;
         let (index, expression) = focus::expression(request, &analysis.validated.topology)?;
         let mut contexts = analysis.rehearsal.contexts(&analysis.validated, index, expression).into_owned();
         if analysis.rehearsal.nodes[index].standing.takes == Trust::MadeUp {

@@ -19,7 +19,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use analysis::Analysis;
-use fetch::Haste;
 use millrace_codec::Codecs;
 use millrace_expr::{Bindings, Functions, Scope, Value, Var};
 use millrace_topology::{Diagnostic, Parsed};
@@ -69,7 +68,7 @@ impl Session<'_> {
     pub fn validate(&self, request: &Request) -> Result<Validation, Refusal> {
         let alone = focus::standalone(request);
         let request = alone.as_ref().unwrap_or(request);
-        let analysis = Analysis::new(self, &focus::document(request), request, Haste::WaitForFresh)?;
+        let analysis = Analysis::new(self, request, None)?;
         let mut diagnostics = verdicts::diagnostics(&analysis, &self.editor.rehearsal);
         for diagnostic in diagnostics.iter_mut().filter(|diagnostic| alone.is_some() && diagnostic.node.is_some()) {
             (diagnostic.pointer, diagnostic.node, diagnostic.field) = (EXPRESSION.into(), None, None);
@@ -87,7 +86,7 @@ impl Session<'_> {
                 }
             });
         }
-        let analysis = Analysis::new(self, &focus::document(request), request, Haste::WaitForFresh)?;
+        let analysis = Analysis::new(self, request, None)?;
         Ok(preview::preview(
             &analysis,
             request.only.as_deref(),

@@ -69,11 +69,11 @@ impl Outside {
     }
 
     /// Begins every look-up before it waits for any. Only sources for which `wanted` holds are sampled.
-    pub fn facts(&self, topology: &Topology, wanted: impl Fn(&Node) -> bool, resample: u32, haste: Haste) -> Facts {
+    pub fn facts(&self, topology: &Topology, wanted: impl Fn(usize) -> bool, resample: u32, haste: Haste) -> Facts {
         let page = resample as usize % SAMPLE_PAGES;
-        let sources = topology.sources().filter(|(node, _)| wanted(node));
+        let sources = topology.nodes.iter().enumerate().filter(|(index, _)| wanted(*index));
         let sampled: Vec<_> =
-            sources.filter_map(|(node, source)| Some((node, self.start_drawing(source, page)?))).collect();
+            sources.filter_map(|(_, node)| Some((node, self.start_drawing(node.op.source()?, page)?))).collect();
         let formats = topology.nodes.iter().flat_map(Node::formats);
         let with_schemas =
             formats.filter(|used| used.format.needs_registry() || matches!(used.format, Format::Json(Some(_))));

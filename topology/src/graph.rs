@@ -97,6 +97,17 @@ impl Graph {
         self.readers[output.node].iter().any(|&reader| self.inputs[reader].contains(&Some(output)))
     }
 
+    /// For each node, whether it is `node` or feeds it.
+    pub fn upstream(&self, node: usize) -> Vec<bool> {
+        let (mut found, mut pending) = (vec![false; self.inputs.len()], vec![node]);
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut found[node], true) {
+                pending.extend(self.inputs[node].iter().flatten().map(|input| input.node));
+            }
+        }
+        found
+    }
+
     fn sort(&mut self) {
         let mut waiting: Vec<_> = self.inputs.iter().map(|inputs| inputs.iter().flatten().count()).collect();
         let mut ready: BTreeSet<_> = (0..waiting.len()).filter(|&node| waiting[node] == 0).collect();

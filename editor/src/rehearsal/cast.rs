@@ -9,7 +9,8 @@ use std::collections::HashSet;
 use millrace_topology::*;
 use serde_json::{Value as Json, json};
 
-use crate::samples::{SampleSet, stand_in_topic};
+use super::Stage;
+use crate::samples::stand_in_topic;
 
 /// How far a node's records can be believed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,11 +43,12 @@ pub struct Cast {
 
 impl Cast {
     /// `failing` names more expressions to treat as broken, by node and field.
-    pub fn new(json: &Json, validated: &Validated, samples: &SampleSet, failing: &HashSet<(usize, String)>) -> Self {
+    pub fn new(stage: &Stage<'_>, failing: &HashSet<(usize, String)>) -> Self {
+        let Stage { json, validated, samples, wanted, .. } = *stage;
         let Validated { topology, graph, diagnostics, .. } = validated;
         let mut standings = vec![Standing::default(); topology.nodes.len()];
         let mut scripts = vec![None; topology.nodes.len()];
-        for &index in &graph.order {
+        for &index in graph.order.iter().filter(|index| wanted[**index]) {
             let node = &topology.nodes[index];
             let errors =
                 || diagnostics.iter().filter(|d| d.is_error() && d.place().is_some_and(|(at, _)| at == node.position));

@@ -28,6 +28,8 @@ const MAX_RERUNS: usize = 3;
 
 pub struct Stage<'a> {
     pub json: &'a Json,
+    /// By node: whether to run it.
+    pub wanted: &'a [bool],
     pub validated: &'a Validated,
     pub samples: &'a SampleSet,
     pub codecs: &'a Codecs,
@@ -72,7 +74,7 @@ impl Stage<'_> {
     }
 
     fn run(&self, failing: &HashSet<(usize, String)>, deadline: Instant) -> Result<Rehearsal, Refusal> {
-        let cast = Cast::new(self.json, self.validated, self.samples, failing);
+        let cast = Cast::new(self, failing);
         let mut nodes: Vec<_> =
             cast.standings.iter().map(|&standing| Observed { standing, ..Default::default() }).collect();
         let played = self.play(&cast, &mut nodes, deadline);
@@ -87,6 +89,7 @@ impl Stage<'_> {
             codecs: self.codecs.clone(),
             functions: self.functions.clone(),
             trace: true,
+            stores_each_commit: false,
             ..Default::default()
         };
         let mut driver = Driver::new(Arc::new(plan), setup).map_err(|error| error.to_string())?;

@@ -13,7 +13,7 @@ use millrace_topology::*;
 use crate::analysis::Analysis;
 use crate::rehearsal::{Failure, Observed, Trust};
 
-/// A node that fails in more ways than this is reported for the first few.
+/// A field that fails in more ways than this is reported for the first few.
 const MAX_FAILURE_KINDS: usize = 3;
 
 /// The errors that need no sample and the warnings that do, in document order.
@@ -66,13 +66,15 @@ impl Judge<'_> {
     }
 
     fn failures(&mut self) {
-        let mut kinds: IndexMap<_, Vec<&Failure>> = IndexMap::new();
+        let mut kinds: IndexMap<(Option<&str>, _), Vec<&Failure>> = IndexMap::new();
         for failure in self.observed.failures.iter().filter(|failure| !failure.seen.assumed) {
             let kind = (failure.field.as_deref(), failure.error.as_ref().map(|error| (error.code(), error.span())));
-            kinds.entry(kind).or_default().push(failure);
+            if kinds.contains_key(&kind) || kinds.keys().filter(|known| known.0 == kind.0).count() < MAX_FAILURE_KINDS {
+                kinds.entry(kind).or_default().push(failure);
+            }
         }
         let arrived = self.observed.arrivals.iter().filter(|arrival| !arrival.seen.assumed).count();
-        for failures in kinds.values().take(MAX_FAILURE_KINDS) {
+        for failures in kinds.values() {
             let first = failures[0];
             let evaluations = first.field.as_ref().map(|field| self.observed.evaluations(field));
             let tried = evaluations.map_or(arrived, |all| all.iter().filter(|context| !context.assumed).count());
