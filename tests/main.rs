@@ -8,6 +8,7 @@ mod changing_topics;
 mod command_line;
 mod deployed_operators;
 mod dev;
+mod editor;
 mod event_time;
 mod exactly_once;
 mod offline;

@@ -3,12 +3,14 @@
 mod dev;
 mod files;
 mod http;
+mod input;
 mod offline;
 mod remote;
 mod run;
 mod serve;
 mod signals;
 mod test;
+mod validate;
 
 use std::{
     io::{self, Write},
@@ -40,6 +42,8 @@ enum Command {
     Run(run::Args),
     /// Check topologies and expressions against case files, with no broker
     Test(test::Args),
+    /// Show every problem in topology files, with no broker
+    Validate(validate::Args),
     #[command(flatten)]
     Remote(Box<remote::Command>),
     /// Print completions for a shell
@@ -57,6 +61,7 @@ fn main() -> ExitCode {
         Command::Dev(args) => dev::run(args),
         Command::Run(args) => run::run(args),
         Command::Test(args) => test::run(args),
+        Command::Validate(args) => validate::run(args),
         Command::Remote(command) => remote::run(*command),
         Command::Completions { shell } => {
             let mut script = Vec::new();

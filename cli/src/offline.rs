@@ -28,7 +28,7 @@ pub struct Offline {
 
 pub struct Bench {
     pub functions: Functions,
-    codecs: Codecs,
+    pub codecs: Codecs,
 }
 
 impl Offline {
