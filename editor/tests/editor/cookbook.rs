@@ -1,5 +1,4 @@
 //! The recipes of `corpus.json`: the preview gives what each expects, and docs/cookbook.md is written from them.
-//! `tests/fidelity.rs` at the top of the repository deploys the same recipes, in every format.
 
 use std::collections::BTreeSet;
 
@@ -108,7 +107,7 @@ fn the_cookbook_is_current() {
     let mut page = format!(
         "# Cookbook\n\n<!-- Generated from editor/tests/corpus.json: UPDATE_DOCS=1 cargo test -p millrace-editor -->\n\n\
          Each recipe lists a topology's `nodes`, and what its last node gives for the records below. Every recipe is \
-         tested in the\npreview and deployed on Kafka, in each format. [Topologies](topologies.md) lists all fields.\n\n{}",
+         tested in the\npreview. [Topologies](topologies.md) lists all fields.\n\n{}",
         table(items(&corpus["input"]), start, true)
     );
     for recipe in items(&corpus["recipes"]) {
