@@ -1,4 +1,4 @@
-.PHONY: help dev build test lint licences lint-deploy dist setup setup-test
+.PHONY: help dev build test chaos lint licences lint-deploy dist setup setup-test
 
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -l '^\#!/usr/bin/env bash')
@@ -15,6 +15,10 @@ build: setup ## Build target/release/millrace
 
 test: lint ## Run every linter and test
 	cargo test --locked --workspace --no-fail-fast
+
+chaos: setup-test ## Run 5,000 simulated seeds, then 200 faults against real nodes and brokers; vary them with CHAOS_SEED
+	SEEDS=5000 cargo test --locked -p millrace-coordinator simulation
+	CHAOS_FAULTS=200 cargo test --locked -p millrace --test integration -- --ignored --nocapture chaos::
 
 lint: setup-test ## Run the linters alone
 	cargo fmt --all --check

@@ -11,7 +11,7 @@ use std::{
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
-use crate::harness::{Node, Record, World, assert_mentions, count_by_user, eventually, such_that};
+use crate::harness::{Node, RaiseOnDrop, Record, World, assert_mentions, count_by_user, eventually, such_that};
 
 const USERS: usize = 37;
 const KILLS: usize = 6;
@@ -40,15 +40,6 @@ fn await_no_lag(node: &Node) {
     node.await_body("/topologies/visits/status", |status| {
         status["state"] == "RUNNING" && status["tasks"].as_array().unwrap().iter().all(|task| task["lag"] == 0)
     });
-}
-
-/// Raises its flag even when the test fails, so that the load stops.
-struct RaiseOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for RaiseOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
 }
 
 #[test]

@@ -106,10 +106,16 @@ impl LocalKafka {
             kafka.format(&folder, &options.format_args)?;
             kafka.brokers.push(Broker { folder, port: ports[index].client, process: None });
         }
-        // None is ready until most controllers are up, so all start before any is awaited.
-        (0..options.brokers).try_for_each(|index| kafka.launch(index))?;
-        kafka.brokers.iter_mut().try_for_each(Broker::await_started)?;
+        kafka.restart_all()?;
         Ok(kafka)
+    }
+
+    /// Starts every broker on its port and its data, killing those that run.
+    pub fn restart_all(&mut self) -> Result<(), Error> {
+        (0..self.brokers.len()).for_each(|index| self.kill(index));
+        // None is ready until most controllers are up, so all start before any is awaited.
+        (0..self.brokers.len()).try_for_each(|index| self.launch(index))?;
+        self.brokers.iter_mut().try_for_each(Broker::await_started)
     }
 
     pub fn bootstrap_servers(&self) -> String {

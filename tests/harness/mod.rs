@@ -1,11 +1,13 @@
 //! What the tests share. A test makes a [`World`], and in it topics and [`Node`]s; all of it goes when dropped.
 
+pub mod fleet;
 mod node;
 mod world;
 
 use std::{
     fmt::Debug,
     process::{Command, Output},
+    sync::atomic::{AtomicBool, Ordering},
     thread,
     time::{Duration, Instant},
 };
@@ -52,6 +54,15 @@ pub fn millrace() -> Command {
     }
     command.env("MILLRACE_CONFIG", "/dev/null");
     command
+}
+
+/// Raises its flag even when the test fails, so that the load stops.
+pub struct RaiseOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for RaiseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 /// How a command ended.

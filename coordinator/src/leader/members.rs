@@ -156,7 +156,7 @@ impl Leader {
             match (member, beat) {
                 (_, Some(beat)) if member.is_none_or(|member| member.info.session < beat.info.session) => {
                     let joins = beat.presence != Presence::Gone;
-commands.extend(joins.then(|| Command::Join { node, info: beat.info.clone() }));
+                    commands.extend(joins.then(|| Command::Join { node, info: beat.info.clone() }));
                 }
                 (Some(member), Some(beat)) if member.info.session == beat.info.session => {
                     self.watch_member(state, member, beat, now, commands);

@@ -242,9 +242,12 @@ impl ClusterState {
                     let version = Some(Version { number: spec.version() + 1, created_ms: now_ms, definition });
                     topology.spec.change = Some(Change::Switch { next, version, drain, fresh_sources });
                 }
-                EditKind::Topics => { topology.spec.change = Some(Change::Switch { next, version: None, drain: None, fresh_sources: Vec::new() }); }
+                EditKind::Topics => {
+                    topology.spec.change =
+                        Some(Change::Switch { next, version: None, drain: None, fresh_sources: Vec::new() });
+                }
                 EditKind::Offsets if spec.target == Target::Stopped && topology.is_released() => {
-topology.switch(next, None, epoch);
+                    topology.switch(next, None, epoch);
                 }
                 EditKind::Offsets => return Err(Refusal::NotStopped(name.clone())),
             }

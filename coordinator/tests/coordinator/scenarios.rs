@@ -105,7 +105,12 @@ fn without_a_quorum_tasks_go_on() {
 fn an_edit_takes_effect_once_every_task_is_released_and_keeps_its_history() {
     let mut world = cluster(2);
     let next = revised(&world.state.topologies["a"].spec.deployment);
-    let edit = |next| vec![Command::Edit { next, kind: EditKind::Version { now_ms: 5, drain: Some(Drain::Required), fresh_sources: Vec::new() } }];
+    let edit = |next| {
+        vec![Command::Edit {
+            next,
+            kind: EditKind::Version { now_ms: 5, drain: Some(Drain::Required), fresh_sources: Vec::new() },
+        }]
+    };
     world.apply(edit(next.clone()));
     let rival = Arc::new(Deployment { definition: "[]".into(), ..(*next).clone() });
     assert_eq!(Arc::make_mut(&mut world.state.clone()).apply(99, edit(rival)), Err(Refusal::Changing("a".into())));
@@ -126,8 +131,10 @@ fn a_broken_topology_skips_a_drain_only_if_the_new_version_can_read_what_is_left
     for (drain, version) in [(Drain::Preferred, 2), (Drain::Required, 1)] {
         let mut world = cluster(1);
         let deployed = world.state.topologies["a"].spec.deployment.clone();
-        let edit =
-            Command::Edit { next: revised(&deployed), kind: EditKind::Version { now_ms: 0, drain: Some(drain), fresh_sources: Vec::new() } };
+        let edit = Command::Edit {
+            next: revised(&deployed),
+            kind: EditKind::Version { now_ms: 0, drain: Some(drain), fresh_sources: Vec::new() },
+        };
         world.apply(vec![edit, Command::Broken(Revision::of(&deployed), "a topic is gone".into())]);
         run(&mut world, 12);
         let spec = &world.state.topologies["a"].spec;
