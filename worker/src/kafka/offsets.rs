@@ -1,6 +1,6 @@
 //! The bounds of partitions, and the offsets of groups.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -57,8 +57,15 @@ impl Kafka {
             OffsetQuery::At(time) => Offset::Offset(time.max(0)),
         };
         let answers =
-            raw::list_offsets(&self.0.admin, &list(partitions, offset)?, query != OffsetQuery::End, REQUEST_TIMEOUT)?;
-        Ok(in_order(partitions, answers)?.into_iter().map(|answer| answer.offset).collect())
+            raw::list_offsets(&self.0.admin, &list(partitions, offset)?, query != OffsetQuery::End, REQUEST_TIMEOUT);
+        let answers = answers.map_err(KafkaError::from).and_then(|answers| in_order(partitions, answers));
+        if answers.is_err() {
+            // librdkafka would go on asking a former leader, or with its epoch, until its cached metadata expires.
+            let topics: BTreeSet<&str> = partitions.iter().map(|(topic, _)| *topic).collect();
+            let refresh = |topic| self.0.admin.inner().fetch_metadata(Some(topic), REQUEST_TIMEOUT / 5).map(drop);
+            topics.into_iter().try_for_each(refresh).ok();
+        }
+        Ok(answers?.into_iter().map(|answer| answer.offset).collect())
     }
 
     /// One offset for each partition of the topic.
