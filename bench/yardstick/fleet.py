@@ -226,7 +226,10 @@ def scaling(kafka: Broker, workers: int, records: int) -> Figures:
         pids = [kafka.pid, *(node.process.pid for node in some.nodes)]
         before, began = [cpu_seconds(pid) for pid in pids], time.monotonic()
         producer.commit_transaction()
-        await_that(lambda: some.nodes[0].call("/topologies/job/metrics")["nodes"].get("n1", {}).get("records_in") == records, 0.05)
+        await_that(
+            lambda: some.nodes[0].call("/topologies/job/metrics")["nodes"].get("n1", {}).get("records_in") == records,
+            0.05,
+        )
         took = time.monotonic() - began
         broker_cores, *worker_cores = ((cpu_seconds(pid) - was) / took for pid, was in zip(pids, before))
         return {
