@@ -26,7 +26,7 @@ fn an_invalid_topology_gets_every_problem_with_its_pointer_and_changes_nothing()
     assert_mentions(message_at(&refusal, "/nodes/0/valueFormt"), &["valueFormat"]);
     assert!(!message_at(&refusal, "/nodes/1/predicate").is_empty());
     assert_mentions(message_at(&refusal, "/nodes/2/op"), &["mapValues"]);
-    assert_mentions(message_at(&refusal, "/nodes/3/from"), &["'big'"]);
+    assert_mentions(message_at(&refusal, "/nodes/3/from"), &["`big`"]);
 
     let missing = world.name("ordres");
     let refusal = node.post("/topologies", &count_by_user("lost", &missing, &output)).expect(400);

@@ -40,7 +40,7 @@ pub struct Settings {
     #[arg(long, env = "MILLRACE_JOIN", value_name = "HOST:PORT", value_delimiter = ',', value_parser = host_and_port)]
     pub join: Vec<String>,
 
-    /// What this node does
+    /// What this node does: coordinator, worker or both
     #[arg(long, env = "MILLRACE_ROLES", value_delimiter = ',', default_value = "coordinator,worker")]
     pub roles: Vec<NodeRole>,
 
@@ -79,7 +79,7 @@ pub struct Settings {
     #[arg(value_parser = duration)]
     pub shutdown_timeout: Duration,
 
-    /// How logs are written to standard error
+    /// Logs go to standard error as text or json
     #[arg(long, env = "MILLRACE_LOG_FORMAT", default_value = "text")]
     pub log_format: LogFormat,
 

@@ -1,6 +1,7 @@
-use std::{fs, time::Duration};
+use std::{ffi::OsStr, fs, time::Duration};
 
-use millrace_config::{NodeRole, Settings, TokenRole};
+use clap::{Args, Command};
+use millrace_config::{NodeRole, Settings, SettingsArgs, TokenRole};
 
 fn load(file: &str, flags: &[&str]) -> Result<Settings, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -61,4 +62,24 @@ fn secrets_come_from_files_and_are_never_shown() {
     assert_eq!(tokens, [("grafana", TokenRole::Reader, "hunter3"), ("admin", TokenRole::Admin, "hunter2")]);
     assert!(!format!("{settings:?}").contains("hunter"));
     assert!(!load("token = \"hunter2", &[]).unwrap_err().contains("hunter"));
+}
+
+#[test]
+fn the_reference_page_lists_every_flag() {
+    const MARK: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p millrace-config -->\n";
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
+    let page = fs::read_to_string(path).unwrap();
+    let mut wanted = format!("{}{MARK}\n", page.split_once(MARK).unwrap().0);
+    wanted += "| Flag | Variable | Default | Meaning |\n| --- | --- | --- | --- |\n";
+    let code = |text: Option<&OsStr>| text.map(|text| format!("`{}`", text.display())).unwrap_or_default();
+    for flag in SettingsArgs::augment_args(Command::new("serve")).get_arguments() {
+        let (variable, default) = (code(flag.get_env()), code(flag.get_default_values().first().map(AsRef::as_ref)));
+        wanted +=
+            &format!("| `--{}` | {variable} | {default} | {} |\n", flag.get_long().unwrap(), flag.get_help().unwrap());
+    }
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(path, wanted).unwrap();
+    } else {
+        assert!(page == wanted, "docs/settings.md is stale; run this test with UPDATE_DOCS=1");
+    }
 }
