@@ -17,7 +17,10 @@ use crate::raw::Native;
 
 /// The largest record that we write, where the topic allows it.
 pub const MAX_RECORD_BYTES: usize = 8 << 20;
-pub const BATCH_BYTES: usize = 512 << 10;
+/// Just under what a topic takes by default.
+pub const BATCH_BYTES: usize = 1_000_000;
+/// Few enough that a partition's share is usually one batch, and that they are still in the processor's cache.
+const MAX_QUEUED_RECORDS: usize = 16_000;
 /// What librdkafka keeps beside a queued record's own bytes, and a usual record, together.
 const QUEUED_RECORD_BYTES: usize = 600;
 
@@ -146,9 +149,11 @@ impl Kafka {
     pub(crate) fn producer(&self, lane: &LaneId, queue_bytes: usize) -> Result<Producer, KafkaError> {
         let tuning = [
             ("transaction.timeout.ms", 60_000),
-            ("linger.ms", 10),
+            // Only a flush or a full batch sends: librdkafka spins while a batch that has lingered waits for its turn.
+            ("linger.ms", 5_000),
+            ("batch.num.messages", MAX_QUEUED_RECORDS),
             ("batch.size", BATCH_BYTES),
-            ("queue.buffering.max.messages", (queue_bytes / QUEUED_RECORD_BYTES).max(1_000)),
+            ("queue.buffering.max.messages", (queue_bytes / QUEUED_RECORD_BYTES).clamp(1_000, MAX_QUEUED_RECORDS)),
             ("queue.buffering.max.kbytes", queue_bytes.max(MAX_RECORD_BYTES * 2) / 1024),
         ];
         let fixed = [("transactional.id", lane.0.as_str()), ("delivery.report.only.error", "true")];

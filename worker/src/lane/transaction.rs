@@ -197,10 +197,7 @@ impl Transactions {
         loop {
             match target.topic.produce(partition as i32, record) {
                 Ok(()) => return Ok(()),
-                Err(error) if error.code == Code::QueueFull => {
-                    self.check_deliverable()?;
-                    std::thread::sleep(Duration::from_millis(1));
-                }
+                Err(error) if error.code == Code::QueueFull => self.flush()?,
                 // The transaction has already failed, perhaps through another topic.
                 Err(error) if matches!(error.code, Code::State | Code::Fatal) => {
                     return self.end(true).and(Err(Setback::Lost(error.message)));
