@@ -1,4 +1,4 @@
-.PHONY: help dev build test chaos lint licences lint-deploy dist setup setup-test
+.PHONY: help dev build console test chaos lint licences lint-deploy dist setup setup-test
 
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -l '^\#!/usr/bin/env bash')
@@ -7,22 +7,31 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 12
 
-dev: setup ## Start a local Kafka, a node and a demo; pass flags as ARGS="--workers 3"
+dev: console ## Start a local Kafka, a node and a demo; pass flags as ARGS="--workers 3"
 	cargo run --locked -p millrace -- dev $(ARGS)
 
-build: setup ## Build target/release/millrace
+build: console ## Build target/release/millrace
 	cargo build --locked --release -p millrace
 
-test: lint ## Run every linter and test
+console: console/node_modules/.package-lock.json ## Build the web console, which the binary serves
+	npm --prefix console run --silent build -- --logLevel warn
+
+console/node_modules/.package-lock.json: console/package-lock.json | setup
+	npm --prefix console ci
+
+test: lint console ## Run every linter and test
 	cargo test --locked --workspace --no-fail-fast
+	npm --prefix console run generate -- --check
+	npm --prefix console test
 
 chaos: setup-test ## Run 5,000 simulated seeds, then 200 faults against real nodes and brokers; vary them with CHAOS_SEED
 	SEEDS=5000 cargo test --locked -p millrace-coordinator simulation
 	CHAOS_FAULTS=200 cargo test --locked -p millrace --test integration -- --ignored --nocapture chaos::
 
-lint: setup-test ## Run the linters alone
+lint: setup-test console/node_modules/.package-lock.json ## Run the linters alone
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	npm --prefix console run check
 	shellcheck $(SHELL_FILES)
 	$(if $(PYTHON_FILES),ruff check $(PYTHON_FILES) && ruff format --check $(PYTHON_FILES) && mypy --strict $(PYTHON_FILES))
 

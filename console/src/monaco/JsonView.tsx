@@ -1,0 +1,105 @@
+import { findNodeAtLocation, parseTree, type Node } from "jsonc-parser";
+import "monaco-editor/features/find/register";
+import { useEffect, useRef, useState } from "react";
+import { useAnalysis } from "../builder/analysis";
+import { edit, useBuilder, useTopology } from "../builder/store";
+import { fromPointer, pretty } from "../json";
+import type { Catalog } from "../topology/catalog";
+import { arranged } from "../topology/layout";
+import { findNode, readTopology, withoutPositions, type Topology } from "../topology/model";
+import { Notice } from "../ui/states";
+import { mark, monaco, rangeOf, show, useEditor, type Model } from "./core";
+
+const LANGUAGE = "millrace-topology";
+
+monaco.languages.register({ id: LANGUAGE });
+monaco.languages.setLanguageConfiguration(LANGUAGE, {
+  colorizedBracketPairs: [],
+  brackets: [
+    ["[", "]"],
+    ["{", "}"],
+  ],
+});
+monaco.languages.setMonarchTokensProvider(LANGUAGE, {
+  tokenizer: {
+    root: [
+      [/"(?:[^"\\]|\\.)*"(?=\s*:)/, "property"],
+      [/"(?:[^"\\]|\\.)*"?/, "string"],
+      [/-?\d[\d.eE+-]*/, "number"],
+      [/true|false|null/, "keyword"],
+      [/\/\/.*/, "comment"],
+      [/[{}[\],:]/, "delimiter"],
+    ],
+  },
+});
+
+/** Where the value at a pointer is written, or else the opening bracket of the nearest thing around it. */
+function rangeAt(model: Model, tree: Node, pointer: string): monaco.Range {
+  let found = tree;
+  for (const step of fromPointer(pointer)) {
+    found = findNodeAtLocation(found, [found.type === "array" ? Number(step) : step]) ?? found;
+  }
+  return rangeOf(model, found.offset, found.offset + (found.children ? 1 : found.length));
+}
+
+/** The text leaves positions out, so each node takes back the one it had. */
+function withPositionsOf(before: Topology, typed: Topology, catalog: Catalog): Topology {
+  const sameCount = before.nodes.length === typed.nodes.length;
+  const nodes = typed.nodes.map((node, index) => {
+    const earlier = findNode(before, node.id) ?? (sameCount ? before.nodes[index] : undefined);
+    return { ...node, ui: node.ui ?? earlier?.ui };
+  });
+  return arranged({ ...typed, nodes }, catalog);
+}
+
+export default function JsonView({ catalog }: { catalog: Catalog }) {
+  const topology = useTopology();
+  const visited = useBuilder((state) => state.visited);
+  const { diagnostics, isCurrent } = useAnalysis();
+  const [unreadable, setUnreadable] = useState<{ over: Topology; message: string }>();
+  const typedHere = useRef<Topology>(undefined);
+
+  const { host, editor } = useEditor(
+    { language: LANGUAGE, ariaLabel: "Topology JSON", lineNumbersMinChars: 4 },
+    (text) => {
+      try {
+        const typed = readTopology(text);
+        edit((before) => (typedHere.current = withPositionsOf(before, typed, catalog)), "json");
+        setUnreadable(undefined);
+      } catch (error) {
+        setUnreadable({ over: topology, message: (error as Error).message });
+      }
+    },
+  );
+
+  useEffect(() => {
+    if (!editor || topology === typedHere.current) return;
+    typedHere.current = undefined;
+    show(editor, pretty(withoutPositions(topology)));
+  }, [editor, topology]);
+
+  useEffect(() => {
+    const model = editor?.getModel();
+    const tree = model && parseTree(model.getValue());
+    if (!tree || !isCurrent) return;
+    mark(
+      model,
+      diagnostics.map((problem) => ({ problem, range: rangeAt(model, tree, problem.pointer) })),
+    );
+  }, [editor, diagnostics, isCurrent]);
+
+  useEffect(() => {
+    const model = editor?.getModel();
+    const tree = model && parseTree(model.getValue());
+    if (tree && visited) editor?.revealRangeInCenter(rangeAt(model, tree, visited.pointer));
+  }, [editor, visited]);
+
+  return (
+    <div className="json-view nokey">
+      <div ref={host} className="json-editor" />
+      {unreadable?.over === topology && (
+        <Notice tone="error">{unreadable.message} The canvas keeps the last version that could be read.</Notice>
+      )}
+    </div>
+  );
+}

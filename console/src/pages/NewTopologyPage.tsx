@@ -1,0 +1,70 @@
+import { useMutation } from "@tanstack/react-query";
+import { FilePlus2, Rows3, Upload } from "lucide-react";
+import { useLocation } from "wouter";
+import { useTopics } from "../api/queries";
+import { chooseFile } from "../files";
+import { asText } from "../json";
+import { createDraft, draftFromTopic, draftPath, type Draft } from "../topology/drafts";
+import { readTopology } from "../topology/model";
+import { Page, Select } from "../ui/parts";
+import { Failure, Prose } from "../ui/states";
+import { examples } from "./examples";
+
+export function NewTopologyPage() {
+  const [, navigate] = useLocation();
+  const topics = useTopics().data?.map((topic) => topic.name) ?? [];
+  const start = useMutation({
+    mutationFn: async (create: () => Draft | Promise<Draft>) => create(),
+    onSuccess: (draft) =>
+      navigate(draftPath(draft, draft.topology.nodes.length === 1 ? draft.topology.nodes[0]?.id : undefined)),
+  });
+  const importFile = (file: File) => start.mutate(async () => createDraft(readTopology(await file.text())));
+
+  return (
+    <Page title="New topology">
+      {start.error && <Failure error={start.error} />}
+      <div className="cards">
+        <button className="card" onClick={() => start.mutate(() => createDraft({ name: "untitled", nodes: [] }))}>
+          <h2 className="row">
+            <FilePlus2 /> Blank canvas
+          </h2>
+          <p className="muted">Drag operators from the palette and wire them.</p>
+        </button>
+        <div className="card">
+          <h2 className="row">
+            <Rows3 /> From a topic
+          </h2>
+          <Select
+            aria-label="Start from a topic"
+            none={topics.length > 0 ? "Choose a topic…" : "There are no topics yet"}
+            value=""
+            options={topics}
+            onChange={(topic) => start.mutate(() => draftFromTopic(topic))}
+          />
+        </div>
+        <button className="card" onClick={() => chooseFile(".json,.jsonc", importFile)}>
+          <h2 className="row">
+            <Upload /> From a file
+          </h2>
+          <p className="muted">Open a topology’s JSON.</p>
+        </button>
+      </div>
+      <h2>Examples</h2>
+      <div className="cards">
+        {examples.map(({ topology: example, samples }) => (
+          <button
+            key={example.name}
+            className="card"
+            onClick={() => start.mutate(() => createDraft(example, undefined, samples))}
+          >
+            <h2>{example.name}</h2>
+            <p className="muted grow">
+              <Prose text={asText(example.description)} />
+            </p>
+            <p className="hint">{[...new Set(example.nodes.map((node) => node.op))].join(" · ")}</p>
+          </button>
+        ))}
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,105 @@
+import type { ReactNode } from "react";
+import type { Schemas } from "../api/client";
+import { formatTime, formatWindow } from "../format";
+import { asObject } from "../json";
+import { JsonText } from "../ui/JsonText";
+import type { PreviewRecord } from "./steps";
+
+export function Lane({ title, note, children }: { title: string; note?: string; children: ReactNode }) {
+  return (
+    <section className="lane" aria-label={title} tabIndex={0}>
+      <h3>
+        {title} <span>{note}</span>
+      </h3>
+      {children}
+    </section>
+  );
+}
+
+export function RecordView({ record, faded }: { record: PreviewRecord; faded?: boolean }) {
+  const { key, value, timestamp, headers, topic, partition, offset, output, assumed, undone } = record;
+  const place = [
+    formatTime(timestamp),
+    topic,
+    typeof offset === "number" && `partition ${partition}, offset ${offset}`,
+  ];
+  return (
+    <div className="record" data-faded={faded}>
+      <div className="row wrap hint">
+        {output && <span className="badge info">{output}</span>}
+        {assumed && (
+          <span
+            className="badge warning"
+            title="No sample came this far; this one was carried on so that types stay known"
+          >
+            assumed
+          </span>
+        )}
+        {undone && (
+          <span className="badge warning" title="The record fails further on, so this is never written">
+            undone
+          </span>
+        )}
+        {place.filter(Boolean).join(" · ")}
+      </div>
+      <dl className="facts">
+        <dt>key</dt>
+        <dd>
+          <JsonText value={key} />
+        </dd>
+        <dt>value</dt>
+        <dd>
+          <JsonText value={value} block />
+        </dd>
+        {Object.keys(asObject(headers)).length > 0 && (
+          <>
+            <dt>headers</dt>
+            <dd>
+              <JsonText value={headers} />
+            </dd>
+          </>
+        )}
+      </dl>
+    </div>
+  );
+}
+
+interface StateProps {
+  preview: Schemas["NodePreview"];
+  /** The place in `in` of the record on show. */
+  index: number;
+  onStep: (index: number) => void;
+}
+
+/** How the state that the record on show touches grows, record by record. */
+export function StateLane({ preview, index, onStep }: StateProps) {
+  const states = preview.state ?? [];
+  const touched = states.filter((state) => state.cause === index).at(-1);
+  const key = JSON.stringify(touched?.key);
+  const history = states.filter((state) => JSON.stringify(state.key) === key);
+  const window = preview.windows?.find(
+    ({ key: inner, start, end }) => JSON.stringify({ key: inner, window: { start, end } }) === key,
+  );
+  const closed = preview.windows?.filter((it) => it.closed).length;
+  return (
+    <Lane title="State" note={preview.windows ? `${closed} of ${preview.windows.length} windows closed` : undefined}>
+      {!touched && <p className="muted">This record changes no state.</p>}
+      {touched && (
+        <p className="hint">
+          <JsonText value={window ? window.key : touched.key} />
+          {window && ` · ${formatWindow(window)}, ${window.closed ? "closed" : "open"}`}
+        </p>
+      )}
+      <ol className="history">
+        {history.map((state, number) => (
+          <li key={number}>
+            <button aria-current={state === touched} onClick={() => onStep(state.cause ?? index)}>
+              <span className="faint">{number + 1}</span>
+              <JsonText value={state.value} />
+            </button>
+          </li>
+        ))}
+      </ol>
+    </Lane>
+  );
+}
