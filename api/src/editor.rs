@@ -10,8 +10,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use millrace_editor::{
-    Cancel, Completions, Editor, Hover, Preview, Refusal, Request, Session, Tokens, TopicReader, TopicRecord,
-    Validation,
+    Cancel, Completions, Editor, Hover, Preview, ProposedSchema, Refusal, Request, Session, Tokens, TopicReader,
+    TopicRecord, Validation,
 };
 use millrace_engine::{Headers, Message};
 use millrace_node::Node;
@@ -34,6 +34,7 @@ pub fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(complete))
         .routes(routes!(tokens))
         .routes(routes!(hover))
+        .routes(routes!(propose_schema))
         .routes(routes!(socket::open_editor_socket))
         .routes(routes!(get_topology_schema))
 }
@@ -51,6 +52,7 @@ enum Method {
     Complete,
     Tokens,
     Hover,
+    Schema,
 }
 
 /// Every problem in a topology: errors that block a deployment, and warnings from samples
@@ -81,6 +83,12 @@ async fn tokens(State(api): State<Api>, Json(request): Json<Request>) -> Result<
 #[utoipa::path(post, path = "/editor/hover", tag = "editor", responses((status = OK, description = "What is known", body = Hover)))]
 async fn hover(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
     respond(api, Method::Hover, request).await
+}
+
+/// An Avro, Protobuf or JSON Schema for what a node gives
+#[utoipa::path(post, path = "/editor/schema", tag = "editor", responses((status = OK, description = "The schema", body = ProposedSchema)))]
+async fn propose_schema(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
+    respond(api, Method::Schema, request).await
 }
 
 /// The JSON Schema of a topology
@@ -115,6 +123,7 @@ async fn answer(api: Api, method: Method, request: Request) -> Result<Box<RawVal
             Method::Preview => to_raw_value(&session.preview(&request)?),
             Method::Complete => to_raw_value(&session.complete(&request)?),
             Method::Tokens => to_raw_value(&session.tokens(&request)?),
+            Method::Schema => to_raw_value(&session.schema(&request)?),
             Method::Hover => to_raw_value(&session.hover(&request)?),
         })
     };

@@ -187,11 +187,16 @@ impl Format {
 
     /// Whether records in this format cannot be read or written without a Schema Registry.
     pub fn needs_registry(&self) -> bool {
+        self.schema_type().is_some()
+    }
+
+    /// The language of the registered schemas that it uses, if it uses any.
+    pub fn schema_type(&self) -> Option<SchemaType> {
         match self {
-            Format::Registry(..) => true,
-            Format::Windowed(options) => options.inner.needs_registry(),
-            Format::Debezium(inner) => inner.needs_registry(),
-            _ => false,
+            Format::Registry(schema_type, _) => Some(*schema_type),
+            Format::Windowed(options) => options.inner.schema_type(),
+            Format::Debezium(inner) => inner.schema_type(),
+            _ => None,
         }
     }
 
@@ -205,7 +210,7 @@ impl Format {
         }
     }
 
-    /// This format for a sink whose keys or values come unchanged from `topic`.
+    /// This format for a sink whose keys or values may come unchanged from `topic`.
     ///
     /// A record remembers its schema, but a bare Avro string or number cannot. If the sink's subject has no schema,
     /// it is written with the latest one of that topic.

@@ -58,8 +58,9 @@ impl Schema {
         let (mut compiler, mut validators) = (Compiler::new(), Schemas::new());
         compiler.set_default_draft(Draft::V7);
         compiler.use_loader(Box::new(imported.clone()));
-        let compiled = compiler.add_resource(ROOT, root.clone()).and_then(|()| compiler.compile(ROOT, &mut validators));
-        let validator = compiled.map_err(|error| format!("{error:#}").replace(ROOT, "schema").replace('\n', " "))?;
+        let explain = |error: boon::CompileError| format!("{error:#}").replace(ROOT, "schema").replace('\n', " ");
+        compiler.add_resource(ROOT, root.clone()).map_err(explain)?;
+        let validator = compiler.compile(ROOT, &mut validators).map_err(explain)?;
 
         let outline = Outline { parts: vec![Part::Any], root: ANY, is_json: true };
         let mut outliner = Outliner { imported: &imported, outline, seen: HashMap::new() };

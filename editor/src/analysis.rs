@@ -40,7 +40,7 @@ impl<'a> Analysis<'a> {
         let haste = if focus.is_some() { Haste::TakeStale } else { Haste::WaitForFresh };
         let facts = outside.facts(&parsed.topology, from_kafka, request.resample, haste);
         cancel.check()?;
-        let validated = parsed.validate(functions, &|used| facts.described(used));
+        let validated = parsed.validate(functions, &editor.rehearsal, &|used| facts.described(used));
         let mut notes: Vec<_> = facts.notes.iter().cloned().chain(std::mem::take(&mut typed.notes)).collect();
         let samples = SampleSet::new(&validated.topology, typed, &facts, request);
         let stage = Stage {

@@ -10,6 +10,7 @@ mod focus;
 mod outside;
 mod preview;
 mod profile;
+mod propose;
 mod protocol;
 mod rehearsal;
 mod samples;
@@ -69,7 +70,7 @@ impl Session<'_> {
         let alone = focus::standalone(request);
         let request = alone.as_ref().unwrap_or(request);
         let analysis = Analysis::new(self, request, None)?;
-        let mut diagnostics = verdicts::diagnostics(&analysis, &self.editor.rehearsal);
+        let mut diagnostics = verdicts::diagnostics(&analysis);
         for diagnostic in diagnostics.iter_mut().filter(|diagnostic| alone.is_some() && diagnostic.node.is_some()) {
             (diagnostic.pointer, diagnostic.node, diagnostic.field) = (EXPRESSION.into(), None, None);
         }
@@ -87,11 +88,7 @@ impl Session<'_> {
             });
         }
         let analysis = Analysis::new(self, request, None)?;
-        Ok(preview::preview(
-            &analysis,
-            request.only.as_deref(),
-            verdicts::diagnostics(&analysis, &self.editor.rehearsal),
-        ))
+        Ok(preview::preview(&analysis, request.only.as_deref(), verdicts::diagnostics(&analysis)))
     }
 
     fn evaluate(&self, text: &str, request: &Request) -> Result<Value, Vec<millrace_expr::Diagnostic>> {

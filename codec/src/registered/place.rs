@@ -112,7 +112,7 @@ impl Place {
             return match (self.subject_version(message, patience), &self.options.source_topic) {
                 (Err(missing @ RegistryError::Missing(_)), Some(topic)) if self.takes_sources_schema() => {
                     match (Place { topic: topic.clone(), ..self.clone() }).subject_version(message, patience) {
-                        Err(RegistryError::Missing(_)) => Err(missing),
+                        Err(RegistryError::Missing(_) | RegistryError::Unusable(_)) => Err(missing),
                         chosen => chosen,
                     }
                 }
@@ -121,17 +121,18 @@ impl Place {
         };
 
         let name = source.record.full_name();
-        if self.is_floating() {
-            let find = Request::Find { subject: self.subject(name)?, text: source.registered.text.clone() };
-            match self.ask(&find, patience) {
-                Ok(registered) => return Ok(Chosen { registered, record: source.record.clone() }),
-                Err(RegistryError::Missing(_)) => {}
-                Err(error) => return Err(error),
-            }
+        let named = match self.subject_version(name, patience) {
+            Err(RegistryError::Missing(_)) if self.takes_sources_schema() => return Ok(source.clone()),
+            named => named?,
+        };
+        if !self.is_floating() || named.registered.text == source.registered.text {
+            return Ok(named);
         }
-        match self.subject_version(name, patience) {
-            Err(RegistryError::Missing(_)) if self.takes_sources_schema() => Ok(source.clone()),
-            chosen => chosen,
+        match self.ask(&Request::Find { subject: self.subject(name)?, text: source.registered.text.clone() }, patience)
+        {
+            Ok(registered) => Ok(Chosen { registered, record: source.record.clone() }),
+            Err(RegistryError::Missing(_)) => Ok(named),
+            Err(error) => Err(error),
         }
     }
 

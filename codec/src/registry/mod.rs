@@ -22,7 +22,7 @@ const RETRY_WAIT: Duration = Duration::from_millis(100);
 /// The least time between a lookup that met an outage and the next for the same thing.
 const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
 /// Past this, finished lookups are forgotten. Bytes in another format can name any number of ids.
-const MAX_ENTRIES: usize = 10_000;
+const MAX_ENTRIES: usize = 2_048;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum RegistryError {

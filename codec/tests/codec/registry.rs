@@ -1,5 +1,8 @@
 //! The client against a registry that wants a login, fails or hangs, and the local registry's own rules.
 
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering::SeqCst};
 
@@ -11,6 +14,8 @@ use millrace_codec::{Codecs, Decoder, RegistrySettings, Side};
 use millrace_expr::Reads;
 use millrace_localregistry::router;
 use reqwest::Method;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
 
 use crate::sinks::order;
@@ -159,4 +164,56 @@ fn the_local_registry_keeps_its_schemas_and_its_rules() {
     assert_eq!(setup.get("/subjects/a/versions")["error_code"], 40401);
     assert_eq!(setup.codecs.subjects().unwrap(), ["b"]);
     assert_eq!(start().get("/schemas/ids/2")["schema"], stricter);
+}
+
+/// Answers every request with one schema, to clients that show its own certificate.
+fn serve_tls(certificate: &Path, key: &Path) -> u16 {
+    let certificate = CertificateDer::from_pem_file(certificate).unwrap();
+    let mut trusted = rustls::RootCertStore::empty();
+    trusted.add(certificate.clone()).unwrap();
+    let clients =
+        rustls::server::WebPkiClientVerifier::builder_with_provider(trusted.into(), provider().into()).build().unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_client_cert_verifier(clients);
+    let config =
+        Arc::new(config.with_single_cert(vec![certificate], PrivateKeyDer::from_pem_file(key).unwrap()).unwrap());
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            let mut stream =
+                rustls::StreamOwned::new(rustls::ServerConnection::new(Arc::clone(&config)).unwrap(), socket);
+            if stream.read(&mut [0; 4_096]).is_ok() {
+                let body = json!({ "schema": "\"int\"" }).to_string();
+                let _ = write!(
+                    stream,
+                    "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                    body.len()
+                );
+            }
+        }
+    });
+    port
+}
+
+#[test]
+fn tls_checks_both_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=registry -keyout key -out cert \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    assert!(Command::new("openssl").args(request.split(' ')).current_dir(&folder).output().unwrap().status.success());
+    let (certificate, key) = (folder.path().join("cert"), folder.path().join("key"));
+    let url = format!("https://127.0.0.1:{}", serve_tls(&certificate, &key));
+    let (certificate_file, key_file) = (Some(certificate), Some(key));
+    let mutual =
+        RegistrySettings { url, ca_file: certificate_file.clone(), certificate_file, key_file, ..Default::default() };
+
+    let read = |settings: &RegistrySettings| read_with(settings.clone(), &[0, 0, 0, 0, 1, 2]);
+    assert_eq!(eventually(|| read(&mutual)), 1.into());
+    assert_outage(read(&RegistrySettings { ca_file: None, ..mutual.clone() }), "https://127.0.0.1");
+    assert_outage(
+        read(&RegistrySettings { certificate_file: None, key_file: None, ..mutual.clone() }),
+        "https://127.0.0.1",
+    );
+    assert_outage(read(&RegistrySettings { key_file: None, ..mutual }), "a certificate with its private key");
 }

@@ -29,8 +29,7 @@ impl Setup {
     }
 
     pub fn call(&self, method: reqwest::Method, path: &str, body: &Json) -> (u16, Json) {
-        #[expect(deprecated, reason = "it is the provider that the product uses")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let _ = provider().install_default();
         let client = reqwest::blocking::Client::builder().tls_certs_only([]).no_proxy().build().unwrap();
         let response = client.request(method, self.registry.url() + path).json(body).send().unwrap();
         (response.status().as_u16(), response.json().unwrap())
@@ -60,6 +59,11 @@ impl Setup {
     pub fn read(&self, format_name: &str, bytes: &[u8]) -> Result<Value, CodecError> {
         decode(&mut self.decoder(format_name.into(), &Reads::All), bytes)
     }
+}
+
+#[expect(deprecated, reason = "it is the provider that the product uses")]
+pub fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 pub struct OneHeader<'a>(pub &'a str, pub &'a [u8]);

@@ -242,3 +242,9 @@ pub struct Hover {
     #[schema(value_type = Vec<serde_json::Value>)]
     pub values: Vec<Value>,
 }
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ProposedSchema {
+    /// The text for a sink format's `schema`.
+    pub schema: String,
+}

@@ -33,6 +33,8 @@ pub struct Request {
     pub resample: u32,
     /// The ids of the nodes whose records a preview lists; all if left out.
     pub only: Option<Vec<String>>,
+    /// The format to propose a schema in: `avro`, `protobuf` or `jsonSchema`. It is for keys if `field` is `keyFormat`.
+    pub format: Option<String>,
     /// More samples, as read from a file.
     #[serde(skip)]
     pub lines: Vec<InputLine>,

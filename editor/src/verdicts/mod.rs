@@ -4,8 +4,7 @@ mod fields;
 mod reach;
 
 use indexmap::IndexMap;
-use millrace_codec::{Codecs, Side};
-use millrace_expr::{self as expr, Knowledge, Span, Value};
+use millrace_expr::{self as expr, Span, Value};
 use millrace_topology::limits::MAX_DIAGNOSTICS;
 use millrace_topology::names::clipped;
 use millrace_topology::*;
@@ -17,13 +16,12 @@ use crate::rehearsal::{Failure, Observed, Trust};
 const MAX_FAILURE_KINDS: usize = 3;
 
 /// The errors that need no sample and the warnings that do, in document order.
-pub fn diagnostics(analysis: &Analysis<'_>, codecs: &Codecs) -> Vec<Diagnostic> {
+pub fn diagnostics(analysis: &Analysis<'_>) -> Vec<Diagnostic> {
     let mut all = analysis.validated.diagnostics.clone();
     let limit = all.len() + MAX_DIAGNOSTICS;
     all.extend(analysis.samples.diagnostics.iter().cloned());
     for (index, node) in analysis.validated.topology.nodes.iter().enumerate() {
         let mut judge = Judge { analysis, index, node, observed: &analysis.rehearsal.nodes[index], found: &mut all };
-        judge.sink_schema(codecs);
         if judge.observed.standing.runs && judge.observed.standing.takes == Trust::Exact {
             judge.failures();
             judge.expressions();
@@ -100,31 +98,6 @@ impl Judge<'_> {
                 }
                 (None, _) if self.said(format_at_fault(first)).any(|known| known.code == "schema-mismatch") => {}
                 (None, _) => self.warn("fails-on-sample", format_at_fault(first), format!("{lead}: {}", first.message)),
-            }
-        }
-    }
-
-    fn sink_schema(&mut self, codecs: &Codecs) {
-        let Op::To(_) = self.node.op else { return };
-        let Validated { topology, graph, shapes, .. } = &self.analysis.validated;
-        let record = shapes.output(graph.input(self.index, 0));
-        for used in self.node.topic_formats() {
-            let unknowable = !codecs.has_registry() && self.analysis.facts.schema(&used).is_none();
-            if unknowable || self.said(&used.field).any(Diagnostic::is_error) {
-                continue;
-            }
-            let shape = if used.side == Side::Key { &record.key } else { &record.value };
-            let mut read =
-                topology.nodes.iter().filter(|node| node.op.source().is_some()).flat_map(Node::topic_formats);
-            let may_be_unchanged = read
-                .any(|source| source.format.name() == used.format.name() && source.side == used.side)
-                && shape
-                    .as_map()
-                    .is_none_or(|map| map.fields.values().all(|field| field.knowledge == Knowledge::Declared));
-            for misfit in
-                codecs.check_sink(used.format, used.topic, used.side, shape, may_be_unchanged).unwrap_or_default()
-            {
-                self.warn("schema-mismatch", &used.field, misfit);
             }
         }
     }

@@ -17,6 +17,7 @@ fn try_ask(editor: &Editor, route: &str, request: Json) -> Result<Json, Refusal>
         "preview" => json!(session.preview(&request)?),
         "complete" => json!(session.complete(&request)?),
         "tokens" => json!(session.tokens(&request)?),
+        "schema" => json!(session.schema(&request)?),
         _ => json!(session.hover(&request)?),
     })
 }

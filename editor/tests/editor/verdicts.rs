@@ -53,7 +53,6 @@ fn mistakes_that_samples_show() {
         json!([{"id": "keyless", "op": "selectKey", "from": "orders", "key": "value.address?.city == 'x' ? 'x' : null"}, {"op": "count", "from": "keyless"}]),
         json!({"op": "to", "topic": "out", "valueFormat": "long"}),
         json!({"op": "to", "topic": "out", "timestamp": "value.item"}),
-        json!([{"id": "m", "op": "mapValues", "from": "orders", "value": "{'item': 1}"}, {"op": "to", "from": "m", "topic": "out", "valueFormat": order_schema()}]),
         json!([{"id": "m", "op": "mapValues", "from": "orders", "value": "{'item': value.code, 'quantity': 1}"}, {"op": "to", "from": "m", "topic": "out", "valueFormat": order_schema()}]),
     ];
     let report = cases.map(|case| {
@@ -141,4 +140,27 @@ fn an_invalid_inline_schema_is_an_error() {
     );
     let refused = millrace_topology::Topology::load_for_deployment(&topology, &Default::default(), &Default::default());
     assert!(refused.unwrap_err().iter().any(|error| error.code == "invalid-schema"));
+}
+
+#[test]
+fn what_cannot_fit_a_sinks_schema_is_an_error_and_a_proposed_schema_fits() {
+    let topology = |format: Json| {
+        after_orders(json!([
+            {"id": "m", "op": "mapValues", "from": "orders", "value": "{'item': 1, 'code': value.code}"},
+            {"id": "out", "op": "to", "from": "m", "topic": "out", "valueFormat": format},
+        ]))
+    };
+    let refused = ask("validate", json!({"topology": topology(order_schema())}));
+    assert_eq!(refused["valid"], false);
+    assert_eq!(
+        crate::each(&refused["diagnostics"], "code"),
+        json!(["schema-mismatch", "schema-mismatch", "schema-mismatch"])
+    );
+
+    for format in ["avro", "protobuf", "jsonSchema"] {
+        let request =
+            json!({"topology": topology(json!("json")), "samples": orders(), "node": "out", "format": format});
+        let proposed = json!({"type": format, "schema": ask("schema", request)["schema"]});
+        assert_eq!(said(json!({"topology": topology(proposed), "samples": orders()})), [""; 0]);
+    }
 }

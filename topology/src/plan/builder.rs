@@ -295,16 +295,26 @@ impl<'a> Builder<'a> {
             node: self.node,
             topic: if let Destination::Topic(topic) = &to.destination { Some(topic.clone()) } else { None },
             key: match (&to.key_format, &input.key_format) {
-                (Some(format), _) if sessions => SinkKey::Declared(format.for_session_keys().into_owned()),
-                (Some(format), _) => SinkKey::Declared(format.clone()),
-                (None, Some(format)) => SinkKey::Unchanged(format.clone()),
+                (Some(format), _) if sessions => SinkKey::Declared(self.with_source(&format.for_session_keys())),
+                (Some(format), _) => SinkKey::Declared(self.with_source(format)),
+                (None, Some(format)) => SinkKey::Unchanged(self.with_source(format)),
                 (None, None) => SinkKey::New,
             },
-            value_format: to.value_format.clone(),
+            value_format: self.with_source(&to.value_format),
             partitions: input.placement.partitions,
             from_table: input.kind == Kind::Table,
         });
         self.step(Action::Sink { sink: self.draft.sinks.len() - 1 }, &[input]);
+    }
+
+    /// A sink's format, told of the topic at the head of its first inputs, whose schema it may fall back on.
+    fn with_source(&self, format: &Format) -> Format {
+        let upstream = std::iter::successors(Some(self.node), |&node| Some(self.graph.input(node, 0)?.node));
+        let source = upstream.last().and_then(|node| self.topology.nodes[node].op.source());
+        match source.map(|source| &source.topics) {
+            Some(Topics::Named(names)) if let Some(topic) = names.first() => format.read_from(topic),
+            _ => format.clone(),
+        }
     }
 
     /// The format in which sources read the keys of all the node's inputs, if there is one.

@@ -2,6 +2,7 @@
 
 mod expectations;
 mod shapes;
+mod sinks;
 mod wiring;
 
 pub use expectations::may_be_equal;
@@ -72,7 +73,7 @@ impl<'a> Parsed<'a> {
         }
     }
 
-    pub fn validate(self, functions: &Functions, declared: Declared<'_>) -> Validated {
+    pub fn validate(self, functions: &Functions, codecs: &Codecs, declared: Declared<'_>) -> Validated {
         let Self { topology, graph, json, mut problems } = self;
         let (functions, wrong) = topology.with_functions(functions);
         wrong.into_iter().for_each(|diagnostic| problems.push(diagnostic));
@@ -85,6 +86,7 @@ impl<'a> Parsed<'a> {
         }
         let mut report = |diagnostic| problems.push(diagnostic);
         let shapes = Inferred::new(&topology, &graph, &functions, declared, &|_, shape| shape, &mut report);
+        sinks::Sinks { topology: &topology, graph: &graph, shapes: &shapes }.check(codecs, declared, &mut report);
         Validated { topology, graph, functions, shapes, diagnostics: problems.finish(json) }
     }
 }
@@ -92,7 +94,7 @@ impl<'a> Parsed<'a> {
 impl Validated {
     /// Checks all that needs no Schema Registry.
     pub fn new(json: &Json, functions: &Functions) -> Self {
-        Parsed::new(json).validate(functions, &|_| None)
+        Parsed::new(json).validate(functions, &Codecs::default(), &|_| None)
     }
 
     pub fn is_valid(&self) -> bool {
@@ -136,7 +138,7 @@ impl Topology {
                 schemas.insert(used.place(), described);
             }
         }
-        parsed.validate(functions, &|used| schemas.get(&used.place())).into_result()
+        parsed.validate(functions, codecs, &|used| schemas.get(&used.place())).into_result()
     }
 
     /// `functions` with the topology's own, and what is wrong in their bodies.
