@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use millrace_codec::{Codecs, Encoder, Format, Side};
 use millrace_config::Settings;
 use millrace_worker::{Kafka, NewTopicSpec};
 use rand::{RngExt, seq::IndexedRandom};
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     remote::client::{Client, Refusal},
-    serve::kafka_settings,
+    serve::{codecs, kafka_settings},
 };
 
 const PARTITIONS: u32 = 2;
@@ -29,7 +30,14 @@ const CUSTOMERS: [(&str, &str); 8] = [
 ];
 const PRODUCTS: [(&str, u32); 5] = [("flour", 249), ("oats", 189), ("rye", 319), ("semolina", 275), ("spelt", 449)];
 
+/// The orders again, in the registry's formats.
+const COPIES: [(&str, &str, &str); 2] = [
+    ("demo-orders-avro", "avro", include_str!("order.avsc")),
+    ("demo-orders-protobuf", "protobuf", include_str!("order.proto")),
+];
+
 pub struct Demo {
+    copies: [(&'static str, Encoder); 2],
     producer: ThreadedProducer<DefaultProducerContext>,
 }
 
@@ -40,10 +48,15 @@ impl Demo {
             |name: &str, setting| NewTopicSpec { name: name.into(), partitions: PARTITIONS, config: vec![setting] };
         kafka.ensure_topics(&[
             topic("demo-orders", ("retention.ms", (7 * DAY_MS).to_string())),
+            topic(COPIES[0].0, ("retention.ms", DAY_MS.to_string())),
+            topic(COPIES[1].0, ("retention.ms", DAY_MS.to_string())),
             topic("demo-revenue", ("retention.ms", DAY_MS.to_string())),
             topic("demo-customers", ("cleanup.policy", "compact".into())),
         ])?;
-        let demo = Self { producer: kafka.client_config().set("partitioner", "murmur2_random").create()? };
+        let demo = Self {
+            copies: copy_encoders(&codecs(settings)?),
+            producer: kafka.client_config().set("partitioner", "murmur2_random").create()?,
+        };
         for (index, (name, country)) in CUSTOMERS.iter().enumerate() {
             demo.send("demo-customers", &format!("c{}", index + 1), &json!({"name": name, "country": country}));
         }
@@ -57,7 +70,7 @@ impl Demo {
         }
     }
 
-    pub fn place_order(&self) {
+    pub fn place_order(&mut self) {
         let mut random = rand::rng();
         let (product, price) = PRODUCTS.choose(&mut random).expect("there are products");
         let id = format!("o{:08x}", random.random::<u32>());
@@ -69,12 +82,26 @@ impl Demo {
             "priceCents": price,
         });
         self.send("demo-orders", &id, &order);
+        for (topic, encoder) in &mut self.copies {
+            // A registry that is away, or will not take the schema, costs only the copies.
+            let mut bytes = Vec::new();
+            if encoder.encode(&(&order).into(), &mut bytes).is_ok() {
+                let _ = self.producer.send(BaseRecord::to(topic).key(&id).payload(&bytes));
+            }
+        }
     }
 
     /// While the broker is away the queue fills, and made-up orders can be let go.
     fn send(&self, topic: &str, key: &str, value: &Value) {
         let _ = self.producer.send(BaseRecord::to(topic).key(key).payload(&value.to_string()));
     }
+}
+
+fn copy_encoders(codecs: &Codecs) -> [(&'static str, Encoder); 2] {
+    COPIES.map(|(topic, name, schema)| {
+        let format = Format::parse(&json!({"type": name, "schema": schema})).expect("it is a format");
+        (topic, Encoder::new(&format, topic, Side::Value, codecs))
+    })
 }
 
 /// Commands to try, for the node at `url`.

@@ -211,7 +211,7 @@ fn attend(
             }
             deployed = true;
         }
-        demo.iter().for_each(Demo::place_order);
+        demo.iter_mut().for_each(Demo::place_order);
         if !announced && (demo.is_none() || !is_starting(&client) || Instant::now() > deadline) {
             announce(args, settings, members, &url);
             announced = true;
