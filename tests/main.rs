@@ -15,6 +15,7 @@ mod event_time;
 mod exactly_once;
 mod lifecycle;
 mod offline;
+mod registry_formats;
 mod rest_api;
 mod restores;
 mod security;
