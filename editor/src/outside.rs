@@ -8,7 +8,7 @@ use millrace_engine::Message;
 use millrace_expr::{Reads, Shape};
 use millrace_topology::{Described, FormatUse, Node, Op, Source, Topics, Topology};
 
-use crate::fetch::{Fetcher, Haste};
+use crate::fetch::{Answer, Fetcher, Haste};
 
 pub const SAMPLES_PER_SOURCE: usize = 100;
 /// Resampling goes back this many pages, and then starts again at the newest.
@@ -41,6 +41,18 @@ pub struct Drawn {
     pub partial: bool,
     /// Named topics that do not exist, each with the closest that does.
     pub missing: Vec<(String, Option<String>)>,
+}
+
+impl Answer for Result<Drawn, String> {
+    fn is_empty(&self) -> bool {
+        self.as_ref().is_ok_and(|drawn| drawn.records.is_empty())
+    }
+}
+
+impl Answer for Described {
+    fn is_empty(&self) -> bool {
+        matches!(self, Ok(None))
+    }
 }
 
 pub struct Outside {

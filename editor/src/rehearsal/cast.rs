@@ -43,7 +43,24 @@ pub struct Cast {
 
 impl Cast {
     /// `failing` names more expressions to treat as broken, by node and field.
-    pub fn new(stage: &Stage<'_>, failing: &HashSet<(usize, String)>) -> Self {
+    pub fn planned(stage: &Stage<'_>, failing: &HashSet<(usize, String)>) -> (Self, Plan) {
+        let mut wanted = stage.wanted.to_vec();
+        loop {
+            let cast = Cast::new(&Stage { wanted: &wanted, ..*stage }, failing);
+            match Plan::new(&cast.topology, &Sources::single_partition(&cast.topology)) {
+                Ok(plan) => return (cast, plan),
+                // Such as a join whose `window` is misspelt, which validation does not call missing as well.
+                Err(errors) => {
+                    let at_fault: Vec<_> =
+                        errors.iter().filter_map(Diagnostic::place).map(|(at, _)| cast.roles[at]).collect();
+                    let left_out = if at_fault.is_empty() { &cast.roles } else { &at_fault };
+                    left_out.iter().for_each(|&node| wanted[node] = false);
+                }
+            }
+        }
+    }
+
+    fn new(stage: &Stage<'_>, failing: &HashSet<(usize, String)>) -> Self {
         let Stage { json, validated, samples, wanted, .. } = *stage;
         let Validated { topology, graph, diagnostics, .. } = validated;
         let mut standings = vec![Standing::default(); topology.nodes.len()];
@@ -90,7 +107,7 @@ impl Cast {
         let twins: Vec<_> =
             own.iter().filter_map(|(index, script)| Some((*index, twin(&topology.nodes[*index], script)?))).collect();
         let first_twin = own.len();
-        let (roles, nodes): (_, Vec<_>) = own.into_iter().chain(twins).unzip();
+        let (roles, nodes): (_, Vec<_>) = own.into_iter().chain(twins).take(limits::MAX_NODES).unzip();
         let mut cast = Parsed::new(&json!({ "nodes": nodes })).topology;
         cast.name = topology.name.clone();
         cast.functions = topology.functions.clone();

@@ -74,17 +74,15 @@ impl Stage<'_> {
     }
 
     fn run(&self, failing: &HashSet<(usize, String)>, deadline: Instant) -> Result<Rehearsal, Refusal> {
-        let cast = Cast::new(self, failing);
+        let (cast, plan) = Cast::planned(self, failing);
         let mut nodes: Vec<_> =
             cast.standings.iter().map(|&standing| Observed { standing, ..Default::default() }).collect();
-        let played = self.play(&cast, &mut nodes, deadline);
+        let played = self.play(&cast, plan, &mut nodes, deadline);
         self.cancel.check()?;
         Ok(Rehearsal { nodes, cut_short: played.err().map(|why| format!("not all samples were run: {why}")) })
     }
 
-    fn play(&self, cast: &Cast, nodes: &mut [Observed], deadline: Instant) -> Result<(), String> {
-        let plan = Plan::new(&cast.topology, &Sources::single_partition(&cast.topology))
-            .map_err(|errors| errors[0].message.clone())?;
+    fn play(&self, cast: &Cast, plan: Plan, nodes: &mut [Observed], deadline: Instant) -> Result<(), String> {
         let setup = DriverSetup {
             codecs: self.codecs.clone(),
             functions: self.functions.clone(),

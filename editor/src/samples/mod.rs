@@ -87,6 +87,15 @@ impl SampleSet {
             let partial = origin == SampleOrigin::Topic && found.is_some_and(|drawn| drawn.partial);
             set.sources.insert(index, Sampled { preview: SourcePreview { origin, description }, partial });
         }
+        // A made-up record must not reach a source whose samples are taken as real.
+        let real = set.sources.keys().filter(|&&index| set.is_real(index));
+        let real: Vec<_> = real.filter_map(|&index| topology.nodes[index].op.source()).collect();
+        for records in [&mut tables, &mut made_up] {
+            records.retain(|fed| {
+                !matches!(fed.provenance, Provenance::Generated)
+                    || real.iter().all(|source| !source.topics.matches(&fed.topic))
+            });
+        }
         // A table's newest rows stand for rows that were there all along, so they go before any stream.
         set.feed.extend(tables.into_iter().map(Feeding::Record).chain(typed.into_feed()));
         set.feed.extend(by_timestamp(streams).into_iter().chain(made_up).map(Feeding::Record));

@@ -122,6 +122,8 @@ fn an_unfinished_graph_runs_as_far_as_it_can() {
             {"id": "empty", "op": "mapValues", "from": "after"},
             {"id": "beyond", "op": "to", "from": "empty"},
             {"id": "windowless", "op": "join", "from": ["orders", "after"]},
+            {"id": "misspelt", "op": "join", "from": ["orders", "after"], "joiner": "1", "windw": {}},
+            {"id": "misplaced", "op": "groupBy", "from": "orders", "key": "key", "value": "value"},
             {"id": "loose", "op": "count"},
             {"id": "beside", "op": "to", "from": "orders"},
         ]),
@@ -130,6 +132,7 @@ fn an_unfinished_graph_runs_as_far_as_it_can() {
     let counts = |id: &str| ["in", "out"].map(|side| nodes[id][side].as_array().unwrap().len());
     let all = ["throws", "half", "after", "empty", "beyond", "windowless", "loose", "beside"].map(counts);
     assert_eq!(all, [[3, 0], [3, 3], [3, 3], [3, 0], [0, 0], [6, 0], [0, 0], [3, 3]]);
+    assert_eq!(["misspelt", "misplaced"].map(counts), [[6, 0], [3, 0]]);
     assert_eq!(each(&nodes["after"]["out"], "assumed"), json!([true, true, true]));
     assert_eq!(nodes["throws"]["failures"].as_array().unwrap().len(), 3);
 }
