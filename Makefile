@@ -59,3 +59,17 @@ bench: setup-test ## Time Millrace beside Kafka Streams and Flink; pass flags as
 	cargo build --locked --release --workspace --bins --examples
 	bench/yardstick/yardstick.py $(ARGS) | tee target/yardstick.jsonl
 	bench/yardstick/report.py < target/yardstick.jsonl
+
+.PHONY: functions
+functions: examples/functions/mask-email.wasm ## Build the example custom function
+
+WASM = wasm32-unknown-unknown
+
+# The empty RUSTFLAGS keeps the node's linker flags away from the module.
+examples/functions/%.wasm: examples/functions/%/src/lib.rs examples/functions/%/Cargo.toml $(wildcard functions/guest/src/*)
+	test -d "$$(rustc --print target-libdir --target $(WASM))" || rustup target add $(WASM)
+	RUSTFLAGS= cargo build --release --target $(WASM) --manifest-path $(word 2,$^) --target-dir target/functions
+	cp target/functions/$(WASM)/release/$(subst -,_,$*).wasm $@
+
+examples/functions/%.wasm: examples/functions/%/index.ts examples/functions/%/package.json
+	cd $(<D) && npm install --no-audit --no-fund --no-package-lock && npm run build

@@ -115,7 +115,7 @@ async fn respond(api: Api, method: Method, request: Request) -> Result<Response>
 /// A preview is large, so it is written as JSON off the threads that serve HTTP.
 async fn answer(api: Api, method: Method, request: Request) -> Result<Box<RawValue>> {
     let waiting = CancelOnDrop(Cancel::default());
-    let (editor, functions, cancel) = (api.editor.clone(), api.node.functions().clone(), waiting.0.clone());
+    let (editor, functions, cancel) = (api.editor.clone(), api.node.functions(), waiting.0.clone());
     let job = move || -> Result<_, Refusal> {
         let session = Session { editor: &editor, functions: &functions, cancel: &cancel };
         Ok(match method {

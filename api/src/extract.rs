@@ -28,6 +28,19 @@ pub struct Query<T>(pub T);
 #[schema(value_type = HashMap<String, Value>)]
 pub struct Definition(pub Value);
 
+/// A WebAssembly module, whatever `Content-Type` says.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+pub struct Wasm(pub Bytes);
+
+impl<S: Send + Sync> FromRequest<S> for Wasm {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        body(request, state).await.map(Self)
+    }
+}
+
 async fn body<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes> {
     Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
         status @ StatusCode::PAYLOAD_TOO_LARGE => {

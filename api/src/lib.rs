@@ -5,6 +5,7 @@ mod console;
 mod editor;
 mod error;
 mod extract;
+mod functions;
 mod guard;
 mod lifecycle;
 mod limits;
@@ -78,6 +79,7 @@ fn routes() -> OpenApiRouter<Api> {
         .merge(metrics::routes())
         .merge(topologies::routes())
         .merge(lifecycle::routes())
+        .merge(functions::routes())
         .merge(stores::routes())
         .merge(topics::routes())
         .merge(records::routes())

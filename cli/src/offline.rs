@@ -9,17 +9,22 @@ use millrace_codec::Codecs;
 use millrace_config::Settings;
 use millrace_engine::{Driver, DriverSetup};
 use millrace_expr::Functions;
+use millrace_functions::Library;
 use millrace_topology::{Document, Plan, Sources, Topology};
 
 #[derive(clap::Args)]
 pub struct Offline {
-    /// A node's settings file, for its secrets and its Schema Registry [default: millrace.toml, if there is one]
+    /// A node's settings file, for its secrets, functions and Schema Registry [default: millrace.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
     /// A secret for #hmacSha256; also MILLRACE_SECRET_NAME
     #[arg(long, value_name = "NAME=SECRET")]
     secret: Vec<String>,
+
+    /// A WebAssembly module with custom functions; also MILLRACE_FUNCTIONS
+    #[arg(long, value_name = "[NAME=]FILE")]
+    functions: Vec<String>,
 
     /// A Schema Registry to check what sinks write against. Nothing is registered
     #[arg(long, value_name = "URL")]
@@ -36,9 +41,11 @@ impl Offline {
         let config = self.config.map(|path| ["--config".into(), OsString::from(path)]);
         let registry = self.schema_registry.map(|url| ["--schema-registry".into(), url.into()]);
         let secrets = self.secret.into_iter().map(|secret| ["--secret".into(), secret.into()]);
-        let settings = Settings::from_flags(config.into_iter().chain(registry).chain(secrets).flatten())?;
+        let modules = self.functions.into_iter().map(|module| ["--functions".into(), module.into()]);
+        let flags = config.into_iter().chain(registry).chain(secrets).chain(modules);
+        let settings = Settings::from_flags(flags.flatten())?;
         Ok(Bench {
-            functions: crate::serve::functions(&settings),
+            functions: Library::from_files(&settings.functions)?.added_to(&crate::serve::functions(&settings)),
             codecs: crate::serve::codecs(&settings)?.rehearsal(),
         })
     }

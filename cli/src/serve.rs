@@ -11,6 +11,7 @@ use millrace_codec::{Codecs, RegistrySettings};
 pub use millrace_config::SettingsArgs as Args;
 use millrace_config::{LogFormat, NodeRole, Secret, Settings};
 use millrace_expr::Functions;
+use millrace_functions::Library;
 use millrace_node::{Node, NodeSettings};
 use millrace_worker::KafkaSettings;
 use tracing_subscriber::EnvFilter;
@@ -93,6 +94,7 @@ fn node_settings(settings: &Settings, codecs: Codecs) -> Result<NodeSettings> {
         kafka: kafka_settings(settings),
         codecs,
         functions: functions(settings),
+        modules: Library::from_files(&settings.functions)?,
         peer_client: peer_client.build()?,
         peer_tls: settings.tls_cert.is_some(),
     })

@@ -70,6 +70,10 @@ pub struct Settings {
     #[arg(default_value = "false", default_missing_value = "true", hide_default_value = true)]
     pub recover: bool,
 
+    /// WebAssembly modules with custom functions. A module is named after its file, unless NAME is given
+    #[arg(long, env = "MILLRACE_FUNCTIONS", value_name = "[NAME=]FILE", value_delimiter = ',')]
+    pub functions: Vec<String>,
+
     /// How long a worker may be silent before its tasks move
     #[arg(long, env = "MILLRACE_WORKER_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = duration)]
     pub worker_timeout: Duration,

@@ -19,12 +19,11 @@ use millrace_coordinator::leader::{Leader, Presence};
 use millrace_coordinator::raft::Consensus;
 use millrace_coordinator::state::NodeInfo;
 pub use millrace_engine::query::{Item, Page, Query};
-use millrace_expr::Functions;
 use millrace_protocol::{Deployment, Metrics};
 use millrace_topology::Plan;
 use millrace_worker::{Kafka, Worker, WorkerSettings};
 use parking_lot::Mutex;
-pub use requests::Answer;
+pub use requests::{Answer, FunctionInfo, ModuleInfo, ParameterInfo};
 pub use settings::NodeSettings;
 use tokio::sync::{Notify, watch};
 pub use views::*;
@@ -58,6 +57,7 @@ pub struct Shared {
     /// Why this node, as the leader, cannot write the control topic.
     backup_error: Mutex<Option<String>>,
     plans: Mutex<HashMap<String, (Arc<Deployment>, Arc<Plan>)>>,
+    modules: requests::Modules,
     fatal: watch::Sender<Option<String>>,
 }
 
@@ -123,6 +123,7 @@ impl Node {
             kafka_health: Mutex::default(),
             backup_error: Mutex::default(),
             plans: Mutex::default(),
+            modules: requests::Modules::default(),
             fatal: watch::Sender::default(),
         }));
         tracing::info!(node = format!("{id:016x}"), address = node.info.address, "node started");
@@ -148,10 +149,6 @@ impl Node {
         &self.settings.codecs
     }
 
-    pub fn functions(&self) -> &Functions {
-        &self.settings.functions
-    }
-
     /// What this node's worker has done.
     pub fn metrics(&self) -> Metrics {
         self.worker.as_ref().map(Worker::metrics).unwrap_or_default()
@@ -162,7 +159,7 @@ impl Node {
         if let Some((_, plan)) = self.plans.lock().get(&deployment.name).filter(|(known, _)| known == deployment) {
             return Ok(plan.clone());
         }
-        let plan = millrace_worker::plan_of(deployment, self.functions()).map_err(|problems| {
+        let plan = millrace_worker::plan_of(deployment, &self.functions_of(deployment)?).map_err(|problems| {
             let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
             Error::Internal(format!("this node cannot plan topology '{}': {}", deployment.name, problems.join("; ")))
         })?;

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use millrace_codec::Codecs;
 use millrace_expr::Functions;
+use millrace_functions::Library;
 use millrace_worker::KafkaSettings;
 
 pub struct NodeSettings {
@@ -26,7 +27,10 @@ pub struct NodeSettings {
     pub worker_timeout: Duration,
     pub kafka: KafkaSettings,
     pub codecs: Codecs,
+    /// The secrets, with no custom functions: those belong to the cluster.
     pub functions: Functions,
+    /// Function modules to register with the cluster at the start.
+    pub modules: Library,
     /// Makes the calls to other nodes, so it carries their token and trusts their certificates.
     pub peer_client: reqwest::Client,
     pub peer_tls: bool,

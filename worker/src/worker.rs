@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use millrace_codec::Codecs;
 use millrace_expr::Functions;
+use millrace_functions::Library;
 use millrace_protocol::{Assignment, Metrics, Report, StandbyReport, TaskId};
 use millrace_statestore::{Backend, Database, StoreError};
 use parking_lot::Mutex;
@@ -119,7 +120,10 @@ impl Shared {
             let known = old.blueprints.get(&deployment.name).and_then(|blueprint| blueprint.as_ref().ok());
             let blueprint = match known.filter(|known| known.deployment == *deployment) {
                 Some(known) => Ok(known.clone()),
-                None => Blueprint::new(&self.kafka, deployment.clone(), functions.clone()).map(Arc::new),
+                None => Library::from_digests(&deployment.modules, &assignment.modules)
+                    .map_err(|error| error.to_string())
+                    .and_then(|library| Blueprint::new(&self.kafka, deployment.clone(), library.added_to(functions)))
+                    .map(Arc::new),
             };
             (deployment.name.clone(), blueprint)
         });

@@ -59,7 +59,7 @@ fn classify(expr: &Expr, scope: Scope, in_loop: bool, names: &mut HashMap<usize,
             matches!((&expr.kind, at), (ExprKind::Index(_), 1)) || matches!(expr.kind, ExprKind::Map) && at % 2 == 0;
         match child.bare_name().filter(|_| is_key) {
             Some(name) => {
-                drop(names.insert(name.span.start, SemanticToken { span: name.span, kind: "property", modifiers: &[] }))
+                names.insert(name.span.start, SemanticToken { span: name.span, kind: "property", modifiers: &[] });
             }
             None => classify(child, scope, in_loop || matches!((&expr.kind, at), (ExprKind::Loop(..), 1)), names),
         }

@@ -75,7 +75,8 @@ impl Takes {
             "map" => one("a map", Kind::Map),
             "bytes" => one("bytes", Kind::Bytes),
             "text or bytes" => Takes::only("text or bytes", Kinds::of(&[Kind::Str, Kind::Char, Kind::Bytes])),
-            "text or number" => Takes::only("text or a number", Kinds::NUMBER.and(TEXT)),
+            "text or number" => Takes::only("text or a number", Kinds::NUMBER.and(TEXT))
+                .or(Kinds::of(&[Kind::Bool, Kind::Uuid]), convert::to_string),
             _ => panic!("no parameter type `{name}`"),
         }
     }

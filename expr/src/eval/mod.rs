@@ -11,7 +11,7 @@ pub(crate) use iterate::{ambiguous_root, cannot_iterate};
 use crate::diagnostic::Span;
 use crate::error::{EvalError, Result};
 use crate::limits::Budget;
-use crate::ops::arithmetic;
+use crate::ops::arithmetic::{self, Quick};
 use crate::program::{Node, Op};
 use crate::scope::Bindings;
 use crate::syntax::{Arithmetic, Unary};
@@ -57,7 +57,10 @@ impl Node {
             Op::Custom(function) => self.call_custom(&**function, frame),
             Op::Try => self.attempt(frame),
             Op::Loop(mode, iteration) => self.iterate(*mode, iteration, frame),
-            Op::Arithmetic(op) => self.arithmetic(*op, frame),
+            Op::Arithmetic(op) => match self.quick_arithmetic(*op, frame) {
+                Some(number) => Ok(number.into_value()),
+                None => self.arithmetic(*op, frame),
+            },
             Op::Unary(Unary::Not) | Op::Compare(_) | Op::Between | Op::InstanceOf(_) | Op::And | Op::Or => {
                 self.condition(frame, "").map(Value::Bool)
             }
@@ -89,7 +92,8 @@ impl Node {
 
     fn field_place<'a>(&'a self, frame: &Frame<'a>) -> Option<&'a Value> {
         let Op::Field(site, access) = &self.op else { return None };
-        match self.args.first()?.place(frame)? {
+        let target = self.args.first()?;
+        match if let Op::Var(var) = target.op { frame.bindings.get(var) } else { target.place(frame)? } {
             Value::Map(map) => site.find(map),
             Value::Null if access.link.safe && self.args.get(1).is_none_or(|name| name.constant().is_some()) => {
                 Some(&NULL)
@@ -127,13 +131,27 @@ impl Node {
         Ok(value)
     }
 
+    /// Arithmetic on numbers that lie somewhere already. Giving up has no effect, so the general way can start over.
+    fn quick_arithmetic(&self, op: Arithmetic, frame: &Frame) -> Option<Quick> {
+        let [left, right] = &*self.args else { return None };
+        left.quick_number(frame)?.apply(op, right.quick_number(frame)?)
+    }
+
+    #[inline(always)]
+    fn quick_number(&self, frame: &Frame) -> Option<Quick> {
+        match self.op {
+            Op::Arithmetic(op) => self.quick_arithmetic(op, frame),
+            _ => Quick::of(self.place(frame)?),
+        }
+    }
+
     #[inline(never)]
     fn arithmetic(&self, op: Arithmetic, frame: &Frame) -> Result {
         let (mut left_slot, mut right_slot) = (None, None);
         let left = self.args[0].borrowed(frame, &mut left_slot)?;
         let right = self.args[1].borrowed(frame, &mut right_slot)?;
-        match arithmetic::quick(op, left, right) {
-            Some(number) => Ok(number),
+        match Quick::of(left).zip(Quick::of(right)).and_then(|(left, right)| left.apply(op, right)) {
+            Some(number) => Ok(number.into_value()),
             None => self.built(arithmetic::apply(op, left, right).map_err(|error| self.fault(error))?, frame),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::error::{EvalError, Result};
 use crate::limits::Budget;
@@ -17,9 +17,11 @@ pub trait CustomFunction: Send + Sync {
 }
 
 /// What the checker and the editor know of a custom function.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Signature {
+    /// A description in JSON leaves it out.
+    #[serde(skip)]
     pub name: String,
     #[serde(default)]
     pub params: Vec<Parameter>,
@@ -28,7 +30,7 @@ pub struct Signature {
     pub documentation: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Parameter {
     pub name: String,
@@ -37,8 +39,8 @@ pub struct Parameter {
 }
 
 /// A type by its name, such as `string`. A final `?` admits null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
 pub struct ValueType {
     /// Its place in `TYPES`.
     index: usize,
@@ -92,12 +94,6 @@ impl TryFrom<String> for ValueType {
             format!("`{written}` is not a type; the types are {}", crate::error::enumerate(TYPES.map(|(name, _)| name)))
         })?;
         Ok(ValueType { index, kinds: TYPES[index].1.and(null) })
-    }
-}
-
-impl From<ValueType> for String {
-    fn from(value_type: ValueType) -> String {
-        value_type.to_string()
     }
 }
 

@@ -104,9 +104,10 @@ fn callees_first(definitions: &[NamedExpression], trees: &[Tree]) -> (Vec<usize>
     let by_name: BTreeMap<&str, usize> = definitions.iter().map(|definition| &*definition.name).zip(0..).collect();
     let calls_of = |index: usize| {
         let mut calls = Vec::new();
-        trees[index].root.walk(&mut |expr| match &expr.kind {
-            ExprKind::Function(name) => calls.extend(by_name.get(&*name.text).map(|callee| (*callee, name.span))),
-            _ => {}
+        trees[index].root.walk(&mut |expr| {
+            if let ExprKind::Function(name) = &expr.kind {
+                calls.extend(by_name.get(&*name.text).map(|callee| (*callee, name.span)));
+            }
         });
         calls
     };

@@ -29,17 +29,42 @@ pub(crate) fn promote<'a>(left: &'a Value, right: &'a Value) -> Option<Pair<'a>>
     })
 }
 
-/// The common cases, which cannot fail and are inlined into the evaluator.
-#[inline(always)]
-pub(crate) fn quick(op: Arithmetic, left: &Value, right: &Value) -> Option<Value> {
-    let (a, b) = match (left.plain(), right.plain()) {
-        (Value::Int(a), Value::Int(b)) => return checked(op, *a, *b).map(Value::Int),
-        (Value::Double(a), Value::Double(b)) => (*a, *b),
-        (Value::Int(a), Value::Double(b)) => (*a as f64, *b),
-        (Value::Double(a), Value::Int(b)) => (*a, *b as f64),
-        _ => return None,
-    };
-    floating(op, a, b).map(Value::Double)
+/// One of the two common kinds of number, which unlike a `Value` travels in registers.
+#[derive(Clone, Copy)]
+pub(crate) enum Quick {
+    Int(i64),
+    Double(f64),
+}
+
+impl Quick {
+    #[inline(always)]
+    pub fn of(value: &Value) -> Option<Quick> {
+        match value.plain() {
+            Value::Int(number) => Some(Quick::Int(*number)),
+            Value::Double(number) => Some(Quick::Double(*number)),
+            _ => None,
+        }
+    }
+
+    /// The result, unless it is a failure or a power.
+    #[inline(always)]
+    pub fn apply(self, op: Arithmetic, right: Quick) -> Option<Quick> {
+        let (a, b) = match (self, right) {
+            (Quick::Int(a), Quick::Int(b)) => return checked(op, a, b).map(Quick::Int),
+            (Quick::Double(a), Quick::Double(b)) => (a, b),
+            (Quick::Int(a), Quick::Double(b)) => (a as f64, b),
+            (Quick::Double(a), Quick::Int(b)) => (a, b as f64),
+        };
+        floating(op, a, b).map(Quick::Double)
+    }
+
+    #[inline(always)]
+    pub fn into_value(self) -> Value {
+        match self {
+            Quick::Int(number) => Value::Int(number),
+            Quick::Double(number) => Value::Double(number),
+        }
+    }
 }
 
 #[inline(always)]

@@ -16,6 +16,17 @@ impl Tree {
         &self.text
     }
 
+    /// The name of each `#function` that it calls, as often as it does.
+    pub fn calls(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        self.root.walk(&mut |expr| {
+            if let ExprKind::Function(name) = &expr.kind {
+                names.push(name.text.as_str());
+            }
+        });
+        names
+    }
+
     /// The problems of syntax alone.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics

@@ -10,12 +10,14 @@ use crate::fixtures::{parse_json, setting};
 use crate::generator::{Generator, KEY, RECORD};
 
 /// What the error of either side says where docs/expressions.md lists a difference.
-const LISTED_DIFFERENCES: [&str; 4] = [
+const LISTED_DIFFERENCES: [&str; 5] = [
     // Spring finds an overload ambiguous, as in `T(Math).max(2, 3.5)`.
     "EL1031E",
     // Spring tells a 32-bit integer from a 64-bit one.
     "Integer.compareTo",
     "'java.lang.String' and 'java.lang.Long'",
+    // Spring repeats text up to 256 characters only.
+    "EL1076E",
     // We refuse a malformed regex even in a branch that is not taken.
     "the regular expression",
 ];
@@ -44,7 +46,13 @@ fn random_expressions_agree_with_spring() {
             values += usize::from(ours.is_ok());
             let outcome = ours.map_or(("error", true.into()), |value| ("expect", value));
             agreed += &(json::to_string(&Value::map([("expression", expression.into()), outcome])).unwrap() + "\n");
-        } else if LISTED_DIFFERENCES.iter().any(|mark| error.contains(mark)) {
+        } else if LISTED_DIFFERENCES.iter().any(|mark| error.contains(mark))
+            || ours
+                .as_ref()
+                .ok()
+                .zip(answer.get("value"))
+                .is_some_and(|(ours, theirs)| differ_in_spare_digits(ours, theirs))
+        {
             listed += 1;
         } else {
             differences.push(format!("{expression}\n    Spring: {answer:?}\n    ours: {ours:?}"));
@@ -59,6 +67,19 @@ fn random_expressions_agree_with_spring() {
     }
     differences.sort_by_key(String::len);
     assert!(differences.is_empty(), "{} differences:\n{}", differences.len(), differences.join("\n"));
+}
+
+/// Whether two results differ only in digits that Java 17 prints beyond those that tell a number from its neighbours.
+fn differ_in_spare_digits(ours: &Value, theirs: &Value) -> bool {
+    let number = regex::Regex::new(r"\d+\.\d+E-?\d+|\d{18,}").unwrap();
+    let rounded = |value: &Value| {
+        let shortest = |found: &regex::Captures| match found[0].bytes().filter(u8::is_ascii_digit).count() {
+            ..=11 => found[0].parse::<f32>().unwrap().to_string(),
+            _ => found[0].parse::<f64>().unwrap().to_string(),
+        };
+        number.replace_all(&value.to_string(), shortest).into_owned()
+    };
+    ours.kind() == theirs.kind() && ours.to_string() != theirs.to_string() && rounded(ours) == rounded(theirs)
 }
 
 fn ask_spring(expressions: &[String], key: &Value, record: &Value) -> Vec<Value> {

@@ -25,6 +25,7 @@ impl Node {
                 () = node.send_heartbeats() => String::new(),
                 () = node.watch_kafka() => String::new(),
                 () = node.lead_when_elected() => String::new(),
+                reason = node.keep_registering_modules() => reason,
                 reason = node.consensus.stopped() => format!("the control log has stopped: {reason}"),
             }
         });

@@ -12,7 +12,8 @@ use super::topologies::{info, is_ready, parse_definition};
 use crate::{EditOptions, EditPlan, Edited, Error, Node, Result, TopologyInfo, wall_ms};
 
 impl Node {
-    /// Creates the topology, or replaces its definition. Putting the deployed definition changes nothing.
+    /// Creates the topology, or replaces its definition. Putting the deployed definition changes nothing,
+    /// unless one of its function modules has a newer version.
     pub async fn put(&self, name: &str, definition: Value, options: EditOptions) -> Result<Edited> {
         let topology = self.validate_named(name, &definition).await?;
         let state = self.current().await?;
@@ -29,7 +30,7 @@ impl Node {
         let Some(spec) = deployed else {
             return Ok(Edited { created: true, topology: self.create(definition).await? });
         };
-        let is_wanted = |deployment: &Deployment| parse_definition(&deployment.definition) == definition;
+        let is_wanted = |deployment: &Deployment| self.is_deployed(deployment, &topology, &definition);
         let pending = TopologyInfo { version: spec.version() + 1, definition: definition.clone() };
         match &spec.change {
             None if is_wanted(&spec.deployment) && options.reset.is_empty() => {
@@ -90,12 +91,17 @@ impl Node {
         let (_, diff) = self.compare(&spec.deployment, &topology, &definition, Vec::new()).await?;
         Ok(EditPlan {
             version: Some(spec.version()),
-            changed: parse_definition(&spec.deployment.definition) != definition,
+            changed: !self.is_deployed(&spec.deployment, &topology, &definition),
             kept: diff.kept,
             added: diff.added,
             dropped: diff.dropped,
             resets: diff.resets,
         })
+    }
+
+    /// Whether `deployment` has this definition, and the newest version of each function module that it calls.
+    fn is_deployed(&self, deployment: &Deployment, topology: &Topology, definition: &Value) -> bool {
+        parse_definition(&deployment.definition) == *definition && deployment.modules == self.modules_for(topology)
     }
 
     async fn validate_named(&self, name: &str, definition: &Value) -> Result<Topology> {

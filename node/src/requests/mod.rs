@@ -1,6 +1,7 @@
 //! What users ask of a node. Any node answers: it reads its own copy of the state, and forwards commands to the leader.
 
 mod edit;
+mod functions;
 mod members;
 mod offsets;
 mod status;
@@ -11,6 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use functions::Modules;
+pub use functions::{FunctionInfo, ModuleInfo, ParameterInfo};
 use futures::StreamExt;
 use millrace_coordinator::NodeId;
 use millrace_coordinator::raft::Committed;

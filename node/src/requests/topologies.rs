@@ -52,15 +52,19 @@ impl Node {
     }
 
     pub(super) async fn validate(&self, definition: &Value) -> Result<Topology> {
+        self.catch_up_on_modules().await;
         let definition = definition.clone();
-        let load = move |node: &Node| Topology::load_for_deployment(&definition, node.functions(), node.codecs());
+        let load = move |node: &Node| Topology::load_for_deployment(&definition, &node.functions(), node.codecs());
         self.off_thread(load).await.map_err(Error::Invalid)
     }
 
     /// Looks at Kafka, and changes nothing.
     pub(super) async fn prepare(&self, topology: Topology, draft: Deployment) -> Result<Arc<Deployment>> {
         self.require_kafka()?;
-        Ok(Arc::new(self.off_thread(move |node| node.kafka().prepare(&topology, draft)).await?))
+        let prepare = move |node: &Node| {
+            node.kafka().prepare(&topology, Deployment { modules: node.modules_for(&topology), ..draft })
+        };
+        Ok(Arc::new(self.off_thread(prepare).await?))
     }
 
     pub(super) async fn prepare_new(&self, topology: Topology, definition: &Value) -> Result<Arc<Deployment>> {

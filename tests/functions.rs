@@ -1,0 +1,88 @@
+//! Custom functions, from an upload to a running task.
+
+#[path = "../functions/tests/functions/support.rs"]
+mod support;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use support::example;
+
+use crate::harness::{Answer, Node, Ran, World, assert_mentions, eventually, millrace, such_that};
+
+const EMAIL: &str = r#""john.doe@example.com""#;
+
+fn code(name: &str) -> Vec<u8> {
+    std::fs::read(example(name)).unwrap()
+}
+
+/// The example, with `###` in place of `***`.
+fn second_version() -> Vec<u8> {
+    let mut code = code("mask-email");
+    let stars = code.windows(3).rposition(|bytes| bytes == b"***").unwrap();
+    code[stars..stars + 3].copy_from_slice(b"###");
+    code
+}
+
+fn upload(node: &Node, module: &str, code: Vec<u8>) -> Answer {
+    Answer::to(
+        node.request(Method::PUT, &format!("/functions/{module}"))
+            .header("content-type", "application/wasm")
+            .body(code),
+    )
+}
+
+fn masking(input: &str, output: &str) -> Value {
+    json!({"name": "masking", "functions": {"hide": {"params": ["x"], "body": "#maskEmail(#x)"}}, "nodes": [
+        {"id": "in", "op": "stream", "topic": input},
+        {"id": "mask", "op": "mapValues", "from": "in", "value": "#hide(value)"},
+        {"id": "out", "op": "to", "from": "mask", "topic": output}]})
+}
+
+#[test]
+fn validation_the_preview_and_a_deployment_agree_on_a_value_and_on_a_failure() {
+    const FAILURE: &str = "in #hide: #maskEmail failed: not an email address";
+    let world = World::new();
+    let (input, output) = (world.topic("in", 1), world.topic("out", 1));
+    let node = world.node(&["--functions", &example("mask-email").to_string_lossy()]);
+    world.produce(&input, [("a", EMAIL), ("b", r#""nobody""#)]);
+    let topology = masking(&input, &output);
+    let ask = |route| {
+        let answer = || node.post(route, &json!({"topology": topology})).expect(200);
+        eventually("the samples", || such_that(answer(), |answer| answer.get("notes").is_none()))
+    };
+    assert_mentions(&ask("/editor/validate")["diagnostics"], &["fails-on-sample", FAILURE]);
+    let previewed = &ask("/editor/preview")["nodes"]["mask"];
+    assert_eq!(previewed["out"][0]["value"], "j***@example.com");
+    assert_mentions(&previewed["failures"], &[FAILURE]);
+
+    node.post("/topologies", &topology).expect(201);
+    assert_mentions(node.await_state("masking", "FAILED"), &[FAILURE]);
+    assert_eq!(world.await_records(&output, 1)[0].value, "j***@example.com");
+}
+
+#[test]
+fn a_bad_module_is_refused_at_upload_and_at_the_start() {
+    let world = World::new();
+    let node = world.node(&["--functions", &example("mask-email").to_string_lossy()]);
+    assert_eq!(node.get("/functions").expect(200)["modules"][0]["name"], "mask-email");
+    assert_mentions(upload(&node, "other", b"hello".to_vec()).refusal(400), &["'other'", "not a WebAssembly module"]);
+    assert_mentions(
+        upload(&node, "other", second_version()).refusal(400),
+        &["#maskEmail", "already taken", "mask-email"],
+    );
+    node.delete("/functions/other").refusal(404);
+
+    let mut refused = world.launch(&["--functions", concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")]);
+    assert!(!refused.await_exit().success());
+    assert_mentions(refused.log(), &["'Cargo'", "not a WebAssembly module"]);
+}
+
+#[test]
+fn run_takes_a_module() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("topology.json"), masking("in", "out").to_string()).unwrap();
+    std::fs::write(folder.path().join("emails.jsonl"), EMAIL).unwrap();
+    let mut run = millrace();
+    run.current_dir(&folder).args(["run", "topology.json", "--input", "in=emails.jsonl", "--functions"]);
+    assert_mentions(Ran::of(run.arg(example("mask-email"))).expect(0), &["j***@example.com"]);
+}
