@@ -20,6 +20,8 @@ pub(crate) struct Batch {
     pub trace: Option<Trace>,
     /// An operator has due work left, which comes before the next record.
     pub unfinished: bool,
+    /// An operator holds updates for the next seal.
+    pub owes_flush: bool,
     pub wall_ms: i64,
     pub on_error: OnError,
     max_record_bytes: usize,
@@ -43,6 +45,7 @@ impl Batch {
             counts: counts.collect(),
             trace,
             unfinished: true,
+            owes_flush: false,
             wall_ms: 0,
             on_error: topology.config.on_error,
             max_record_bytes,

@@ -8,7 +8,8 @@ use super::selection::Selection;
 use super::{Item, Part, QueryError};
 use crate::files::write_json;
 use crate::ops::aggregate::{Bounds, Closing, Declared, Hops, merge_rows};
-use crate::stored::{Row, Timed, tag};
+use crate::record::Held;
+use crate::stored::{Content, Row, Spelling, Timed, tag};
 use crate::time::{CLOCK, NEVER};
 
 /// A part ends early once it is this large.
@@ -16,6 +17,10 @@ const MAX_PART_BYTES: usize = 8 << 20;
 
 pub(super) enum Layout {
     Rows,
+    /// When each `by` of a `deduplicate` last passed, and is forgotten.
+    Passed,
+    /// The updates that a `suppress` holds.
+    Held,
     Versions,
     Windows(Closing),
     Panes(Closing, Hops),
@@ -38,7 +43,7 @@ struct Scan<'a> {
 impl Layout {
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::Rows => "keyValue",
+            Self::Rows | Self::Passed | Self::Held => "keyValue",
             Self::Versions => "versioned",
             Self::Sessions => "session",
             Self::Windows(_) | Self::Panes(..) | Self::Sliding(..) => "window",
@@ -57,6 +62,13 @@ impl Layout {
         let times = &selection.times;
         match self {
             Self::Rows => scan.by_key(tag::ROWS, &[], |scan, key, row| scan.add(key, key, None, &row, None)),
+            Self::Passed => scan.by_key(tag::TIMERS, &[], |scan, key, Timed::<i64> { time, value: timestamp }| {
+                let content = Content::Value(Value::map([("forgetAt", time.into())]));
+                scan.add(key, key, None, &Row { content, timestamp, spelling: Spelling::default() }, None)
+            }),
+            Self::Held => scan.by_key(tag::TIMERS, &[], |scan, key, update: Timed<Held>| {
+                scan.add(key, key, None, &Row::of(&update.value.as_record()), None)
+            }),
             Self::Versions => scan.versions(),
             Self::Windows(closing) => scan.windows(closing),
             Self::Panes(closing, hops) => scan.panes(*hops, closed(closing)?),

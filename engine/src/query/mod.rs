@@ -93,7 +93,7 @@ pub struct StoreReader {
     declared: Option<Declared>,
 }
 
-/// The stores that hold a node's rows or state. Buffers and the like are left out.
+/// The stores that hold a node's rows or state. The inner workings of joins and repartitions are left out.
 pub fn stores(plan: &Plan) -> Vec<QueryableStore> {
     readers(plan).map(|reader| reader.store).collect()
 }
@@ -110,6 +110,8 @@ fn readers(plan: &Plan) -> impl Iterator<Item = StoreReader> {
         move |(index, sub, store)| {
             let (layout, declared) = match (store.kind, &plan.topology.nodes[store.node].op) {
                 (StoreKind::Rows | StoreKind::Process, _) => (Layout::Rows, None),
+                (StoreKind::Deduplication, _) => (Layout::Passed, None),
+                (StoreKind::Suppression, _) => (Layout::Held, None),
                 (StoreKind::Versions, _) => (Layout::Versions, None),
                 (StoreKind::Aggregate, Op::Aggregate(aggregate)) => {
                     let layout = aggregate.window.clone().map_or(Layout::Rows, |window| {
@@ -158,7 +160,7 @@ impl StoreReader {
     /// Whether a key has at most one item, so that the answer to a lookup is that item and not a page.
     pub fn has_one_item_per_key(&self, query: &Query) -> bool {
         match self.layout {
-            Layout::Rows => true,
+            Layout::Rows | Layout::Passed | Layout::Held => true,
             Layout::Versions => query.time_from.is_none() && query.time_to.is_none(),
             _ => false,
         }

@@ -34,7 +34,7 @@ impl Selection {
             }
             Layout::Versions => {}
             _ if query.as_of.is_some() => return refuse("asOf needs a table with a history"),
-            Layout::Rows if has_times => {
+            Layout::Rows | Layout::Passed | Layout::Held if has_times => {
                 return refuse("timeFrom and timeTo need a store of windows, sessions or versions");
             }
             _ => {}

@@ -44,7 +44,7 @@ impl Task {
             stages.push(Stage { operator: ops::build(&mut shop)?, wiring: wiring(plan, planned, step) });
         }
         let inputs = (0..planned.inputs.len()).map(|index| Input::new(&mut shop, index)).collect::<Result<_, _>>()?;
-        let owes_flush =
+        batch.owes_flush =
             stages.iter().any(|stage| matches!(stage.operator.hold(&mut state, NEVER), Ok(Hold::Unflushed)));
         Ok(Self {
             plan: plan.clone(),
@@ -59,7 +59,6 @@ impl Task {
             spare: Sealed::default(),
             halt: None,
             is_halted: false,
-            owes_flush,
             is_draining: false,
             deferred_state_bytes: 0,
         })

@@ -54,8 +54,6 @@ pub struct Task {
     /// A failure in a seal, for the next run to report.
     halt: Option<Halt>,
     is_halted: bool,
-    /// The store holds updates that a failed seal could not give.
-    owes_flush: bool,
     is_draining: bool,
     /// A seal leaves changed state in the open batch while it takes less than this.
     pub(crate) deferred_state_bytes: usize,
@@ -78,7 +76,8 @@ impl Task {
         self.positions != self.sealed_positions
             || self.flow.batch.output.bytes() + self.flow.batch.packs.bytes() > 0
             || self.flow.state.dirty_bytes() > self.deferred_state_bytes
-            || !self.is_halted && (self.owes_flush || self.timeline.has_news(&self.flow.state, &self.positions))
+            || !self.is_halted
+                && (self.flow.batch.owes_flush || self.timeline.has_news(&self.flow.state, &self.positions))
     }
 
     /// The memory that the open batch takes.
@@ -104,7 +103,7 @@ impl Task {
     pub fn seal(&mut self, wall_ms: i64) -> Sealed {
         self.flow.batch.wall_ms = wall_ms;
         let flushed = self.pass(Pass::Seal);
-        self.owes_flush = flushed.is_err();
+        self.flow.batch.owes_flush = flushed.is_err();
         if let Err(halt) = flushed {
             (self.halt, self.is_halted) = (Some(halt), true);
             for step in 0..self.flow.stages.len() {

@@ -1,5 +1,6 @@
 //! Time that moves without records.
 
+use millrace_engine::DriverSetup;
 use serde_json::{Value as Json, json};
 
 use crate::support::{Run, around, restart_all, setup};
@@ -71,5 +72,14 @@ fn a_writer_that_is_down_with_records_to_read_is_never_passed() {
         }
         assert!(run.values().is_empty());
         assert_eq!(run.wait(1_000).values()[0], 2);
+    }
+}
+
+#[test]
+fn an_update_that_time_alone_caused_is_flushed() {
+    for stores_each_commit in [true, false] {
+        let topology = around(json!({"op": "count", "ttl": "1m", "emit": "latest"}), json!({"idleTimeout": "30s"}));
+        let mut run = Run::on(&topology, 1, DriverSetup { stores_each_commit, ..setup() });
+        assert_eq!(run.send("in", "a", 1, 0).wait(60_000).output(), [json!(["a", 1, 0]), json!(["a", null, 60_000])]);
     }
 }

@@ -186,3 +186,26 @@ fn expired_state_leaves_the_store() {
         assert!(entries <= rows + 4, "{entries} entries are left of {topology}");
     }
 }
+
+#[test]
+fn what_deduplicate_suppress_and_process_keep() {
+    let mut run = Run::on(
+        &json!({"name": "kept", "nodes": [
+        {"id": "in", "op": "stream", "topic": "in"},
+        {"id": "once", "op": "deduplicate", "from": "in", "within": 10},
+        {"id": "rows", "op": "toTable", "from": "in"},
+        {"id": "calm", "op": "suppress", "from": "rows", "until": 10},
+        {"id": "own", "op": "process", "from": "in", "onRecord": "{'state': {value}}"}]}),
+        3,
+        setup(),
+    );
+    run.send("in", "a", 1, 5).send("in", "a", 2, 6);
+    for (store, value, timestamp) in
+        [("once", json!({"forgetAt": 15}), 5), ("calm", json!(2), 6), ("own", json!([2]), 6)]
+    {
+        assert_eq!(
+            ask(&mut run, store, json!({"key": "a"})),
+            [json!({"key": "a", "value": value, "timestamp": timestamp})]
+        );
+    }
+}

@@ -87,6 +87,7 @@ impl Emitter {
             Mode::Every => self.give(change.with_value(&row.content.result(self.declared.as_ref())), old, cx),
             Mode::Final => Ok(()),
             Mode::Latest { unsent, arrivals } => {
+                cx.batch.owes_flush = true;
                 let slot = cx.state.slot(unsent, self.key.encode(change.key)?)?;
                 let (arrival, old) = match cx.state.value(slot) {
                     Some(first) => (first.arrival, first.old.clone()),
