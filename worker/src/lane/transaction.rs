@@ -1,5 +1,6 @@
 //! One transactional producer, and the sending of sealed batches through it.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -61,8 +62,11 @@ struct Target {
     name: String,
     topic: Topic<Producer>,
     partitions: u32,
-    /// The topic takes smaller batches than librdkafka would make, so we cut them by flushing.
-    size_limit: Option<usize>,
+    /// We flush before a partition has more than one batch waiting: librdkafka spins while a second waits for its turn,
+    /// and does not know that a topic takes only small ones.
+    batch_bytes: usize,
+    /// For each partition, the bytes queued since a flush, and the count of flushes then.
+    queued: Vec<Cell<(usize, u64)>>,
     looked_up: Instant,
 }
 
@@ -74,7 +78,7 @@ pub struct Transactions {
     given_up: Arc<AtomicBool>,
     /// Records with no key go to one partition in each transaction.
     round: u32,
-    unflushed_bytes: usize,
+    flushes: u64,
     /// The topics that the open transaction writes or commits offsets of.
     involved: BTreeSet<String>,
     checked: Instant,
@@ -96,7 +100,7 @@ impl Transactions {
             kafka: kafka.clone(),
             given_up,
             round: 0,
-            unflushed_bytes: 0,
+            flushes: 0,
             involved: BTreeSet::new(),
             checked: Instant::now(),
         })
@@ -184,20 +188,25 @@ impl Transactions {
 
     #[inline]
     fn produce(&mut self, target: &Target, partition: u32, record: &OutputRecord) -> Result<(), Setback> {
-        if let Some(limit) = target.size_limit {
-            let parts = [record.key, record.value]
-                .into_iter()
-                .chain(record.headers.flat_map(|(name, value)| [Some(name), value]));
-            let bytes = 16 + parts.map(|part| part.map_or(0, <[u8]>::len) + 5).sum::<usize>();
-            if self.unflushed_bytes + bytes > limit {
-                self.flush()?;
-            }
-            self.unflushed_bytes += bytes;
+        let size = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len) + 4;
+        let headers: usize = record.headers.map(|(name, value)| size(Some(name)) + size(value)).sum();
+        let (bytes, queued) =
+            (16 + size(record.key) + size(record.value) + headers, target.queued.get(partition as usize));
+        let queued = queued.ok_or_else(|| Setback::about(&target.name, Code::UnknownPartition))?;
+        let waiting = Some(queued.get()).filter(|(_, flushes)| *flushes == self.flushes).map_or(0, |(bytes, _)| bytes);
+        if waiting > 0 && waiting + bytes > target.batch_bytes {
+            self.flush()?;
+            queued.set((bytes, self.flushes));
+        } else {
+            queued.set((waiting + bytes, self.flushes));
         }
         loop {
             match target.topic.produce(partition as i32, record) {
                 Ok(()) => return Ok(()),
-                Err(error) if error.code == Code::QueueFull => self.flush()?,
+                Err(error) if error.code == Code::QueueFull => {
+                    self.flush()?;
+                    queued.set((bytes, self.flushes));
+                }
                 // The transaction has already failed, perhaps through another topic.
                 Err(error) if matches!(error.code, Code::State | Code::Fatal) => {
                     return self.end(true).and(Err(Setback::Lost(error.message)));
@@ -232,7 +241,7 @@ impl Transactions {
     }
 
     fn flush(&mut self) -> Result<(), Setback> {
-        self.unflushed_bytes = 0;
+        self.flushes += 1;
         while !raw::flush(&*self.producer, Duration::from_millis(50)) {
             self.check_deliverable()?;
         }
@@ -312,9 +321,16 @@ impl Transactions {
         } else {
             self.kafka.sink_rules(&[name]).map_err(failed)?
         };
-        let size_limit = limits.get(name).map(|rules| rules.max_bytes).filter(|limit| *limit < BATCH_BYTES);
-        let target =
-            Rc::new(Target { name: name.to_owned(), topic, partitions, size_limit, looked_up: Instant::now() });
+        let batch_bytes = limits.get(name).map_or(BATCH_BYTES, |rules| rules.max_bytes.min(BATCH_BYTES));
+        let queued = vec![Cell::default(); partitions as usize];
+        let target = Rc::new(Target {
+            name: name.to_owned(),
+            topic,
+            partitions,
+            batch_bytes,
+            queued,
+            looked_up: Instant::now(),
+        });
         self.targets.insert(name.to_owned(), target.clone());
         Ok(target)
     }
