@@ -18,6 +18,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const REQUESTS: usize = 500;
 const TARGET: Duration = Duration::from_millis(20);
 
+type Route<'a> = &'a dyn Fn(&Request) -> serde_json::Result<Vec<u8>>;
+
 struct Shop;
 
 impl TopicReader for Shop {
@@ -96,7 +98,7 @@ fn main() -> ExitCode {
     let checked = session.validate(&parse()).unwrap();
     assert!(checked.diagnostics.is_empty() && checked.notes.is_empty(), "{checked:#?}");
 
-    let routes: [(&str, &dyn Fn(&Request) -> _); 5] = [
+    let routes: [(&str, Route<'_>); 5] = [
         ("validate", &|request| to_vec(&session.validate(request).unwrap())),
         ("preview", &|request| to_vec(&session.preview(request).unwrap())),
         ("complete", &|request| to_vec(&session.complete(request).unwrap())),

@@ -30,8 +30,10 @@ pub trait Answer: Send + Sync + 'static {
 }
 
 pub struct Fetcher<K, V> {
-    shared: Arc<(Mutex<HashMap<K, Slot<V>>>, Condvar)>,
+    shared: Arc<(Slots<K, V>, Condvar)>,
 }
+
+type Slots<K, V> = Mutex<HashMap<K, Slot<V>>>;
 
 struct Slot<V> {
     answer: Option<(Instant, Arc<V>)>,
