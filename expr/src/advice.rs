@@ -82,6 +82,8 @@ pub(crate) fn refusal(method: &str) -> Option<EvalError> {
         "filter" | "map" | "anyMatch" | "allMatch" | "forEach" | "collect" => {
             ("unknown-method", "needs a lambda, and there are none; write `list.?[#this > 0]` or `list.![#this * 2]`")
         }
+        "join" => ("unknown-method", "is not a method of a value; write `T(String).join(',', list)`"),
+        "sum" => ("unknown-method", "is not a method; write `#sum(list)`"),
         _ => return None,
     };
     Some(EvalError::new(code, format!("`{method}` {advice}")))

@@ -30,6 +30,8 @@ pub(super) static COLLECTION_METHODS: Section = section! { "Lists and sets", Own
     "toArray() -> list of item" ["{1}.toArray()" => "[1]"].free() |c| as_list(c.this);
     /// The same as `toList`: a list answers the methods of a stream that need no lambda.
     "stream() -> list of item" ["{2, 1, 2}.stream().distinct().count()" => "2"].free() |c| as_list(c.this);
+    /// The same as `toList`: a list answers `next` and `hasNext`.
+    "iterator() -> list of item" ["{'a': 1}.keySet().iterator().next()" => r#""a""#].free() |c| as_list(c.this);
 };
 
 pub(super) static LIST_METHODS: Section = section! { "Lists", Owner::Values(Kinds::of(&[Kind::List]));
@@ -63,10 +65,24 @@ pub(super) static LIST_METHODS: Section = section! { "Lists", Owner::Values(Kind
     "limit(count: integer) -> same" ["{1, 2, 3}.limit(2)" => "[1,2]"].shallow() |c| List::from(split(c)?.0);
     /// All but the first `count` items.
     "skip(count: integer) -> same" ["{1, 2, 3}.skip(2)" => "[3]"].shallow() |c| List::from(split(c)?.1);
+    /// The first item, as a new iterator gives it.
+    "next() -> item" ["{10, 20}.iterator().next()" => "10"].free() |c| bounds::item_at(c.items(), 0)?;
+    /// Whether there is an item, as a new iterator answers it.
+    "hasNext() -> boolean" ["{}.iterator().hasNext()" => "false"].free() |c| !c.items().is_empty();
+    /// A list of the first item, or of none, which stands for Java's `Optional`.
+    "findFirst() -> same" ["{10, 20}.stream().findFirst().get()" => "10"].shallow()
+        |c| Value::list(c.items().iter().take(1).cloned());
+    /// The item that `findFirst` found.
+    "get() -> item" ["{10}.stream().findFirst().get()" => "10"].free() |c| bounds::item_at(c.items(), 0)?;
+    /// The item that `findFirst` found, or else `other`.
+    "orElse(other: any) -> any" ["{}.stream().findFirst().orElse(0)" => "0"].free()
+        |c| c.items().first().unwrap_or(c.arg(0)).clone();
+    /// Whether `findFirst` found an item.
+    "isPresent() -> boolean" ["{10}.stream().findFirst().isPresent()" => "true"].free() |c| !c.items().is_empty();
 };
 
 pub(super) static LIST_STATICS: Section = section! { "T(List)", Owner::Types(&[Type::List]);
-    /// A list of the items, none of which may be null.
+    /// A list of the items, none of which may be null. A lone call of `split` or `toArray` stands for its items.
     "of(items...: value) -> list" ["T(List).of(1, 2)" => "[1,2]"]
         .shaped(|known, _| Shape::list(Shape::union_of(known.iter().map(|item| item.shape.without_null()))))
         |c| Value::list(c.rest(0));
@@ -75,7 +91,7 @@ pub(super) static LIST_STATICS: Section = section! { "T(List)", Owner::Types(&[T
 };
 
 pub(super) static SET_STATICS: Section = section! { "T(Set)", Owner::Types(&[Type::Set]);
-    /// A set of the items, which must differ and not be null.
+    /// A set of the items, which must differ and not be null. A lone call of `split` or `toArray` stands for its items.
     "of(items...: value) -> set" ["T(Set).of('a', 'b').contains('a')" => "true"]
         .shaped(|known, _| Shape::set(Shape::union_of(known.iter().map(|item| item.shape.without_null()))))
         |c| Value::Set(all_distinct(c.rest(0))?);

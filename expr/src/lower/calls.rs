@@ -81,7 +81,9 @@ impl Lowering<'_> {
         let Some(owner) = self.allowed_type(owner).filter(|_| !name.text.is_empty()) else {
             return Node::new(Op::Invalid, args, expr.span);
         };
-        let named = || builtins::statics_of(owner).filter(|member| member.name() == name.text);
+        let spreads = matches!(owner, Type::List | Type::Set) && name.text == "of" && is_one_array(&expr.children[1..]);
+        let meant = if spreads { "copyOf" } else { name.text.as_str() };
+        let named = || builtins::statics_of(owner).filter(|member| member.name() == meant);
         let is_call = matches!(expr.kind, ExprKind::Method(..));
         if let Some(builtin) = named().find(|member| member.takes(args.len()) && !(is_call && member.is_constant())) {
             return self.builtin_call(builtin, args, expr.span);
@@ -120,6 +122,11 @@ impl Lowering<'_> {
             }
         }
     }
+}
+
+/// Java spreads an array over `of(…)`, but not a list. Both are lists here, so only the call that made it can tell.
+fn is_one_array(args: &[Expr]) -> bool {
+    matches!(args, [Expr { kind: ExprKind::Method(name, _), .. }] if matches!(name.text.as_str(), "split" | "toArray"))
 }
 
 fn unknown(code: &'static str, name: &Name, message: String, near: Option<String>) -> Diagnostic {

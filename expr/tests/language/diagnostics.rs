@@ -225,3 +225,11 @@ fn a_failure_tells_whether_a_tombstone_caused_it() {
     assert_eq!(null_root("value == null and 1 / 0 > 0", &Value::Null), None);
     assert_eq!(null_root("value.a.b", &parse_json("{}")), None);
 }
+
+#[test]
+fn joining_and_summing_a_list_name_the_way_to_write_it() {
+    for (expression, way) in [("value.join(',')", "T(String).join"), ("value.stream().sum()", "#sum(list)")] {
+        let message = crate::cases::evaluate(expression, &millrace_expr::NULL, &millrace_expr::NULL).unwrap_err();
+        assert!(message.contains(way), "{message}");
+    }
+}
