@@ -80,9 +80,9 @@ impl<'a> Record<'a> {
         Self { key_bytes: self.key_bytes, ..Self::new(self.key, value, timestamp) }
     }
 
-    /// The row that this change replaces, as it came.
+    /// The row that this change replaces. Rows keep no headers or place, so it has the change's, as in Kafka Streams.
     pub fn previous(&self) -> Self {
-        self.succeeded_by(self.old, self.old_timestamp)
+        Self { headers: self.headers, place: self.place, ..self.succeeded_by(self.old, self.old_timestamp) }
     }
 
     pub fn to_held(self) -> Held {

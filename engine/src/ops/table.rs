@@ -3,7 +3,7 @@
 use millrace_codec::{Format, fill_unavailable};
 use millrace_expr::{NULL, Value};
 use millrace_statestore::{Direction, Key, Slot, Space, State, StoreError};
-use millrace_topology::Source;
+use millrace_topology::{Op, Source};
 
 use super::{Built, Workshop};
 use crate::fault::{Outcome, codec_fault};
@@ -56,10 +56,13 @@ fn last_version(state: &mut State, space: Space<Row>, key: &[u8], through: i64) 
 pub(super) fn build(shop: &mut Workshop, ttl: Option<i64>) -> Built {
     let key = KeyBuffer::default();
     let table = shop.table(shop.store())?;
+    let of_filter = matches!(shop.node().op, Op::Filter { .. });
     let mut keeper: Box<dyn Operator> = match table {
-        Table::Rows(_) => Box::new(PlainTable { rows: Rows::open(shop)?, expiry: Expiry::open(shop, ttl)?, key }),
+        Table::Rows(_) => {
+            Box::new(PlainTable { rows: Rows::open(shop)?, expiry: Expiry::open(shop, ttl)?, of_filter, key })
+        }
         Table::Versions { space, clock, history } => {
-            Box::new(VersionedTable { space, clock, history, written: shop.queue(tag::AGENDA)?, key })
+            Box::new(VersionedTable { space, clock, history, written: shop.queue(tag::AGENDA)?, of_filter, key })
         }
     };
     if matches!(shop.node().op.source(), Some(Source { value_format: Format::Debezium(_), .. })) {
@@ -175,6 +178,8 @@ impl Expiry {
 struct PlainTable {
     rows: Rows,
     expiry: Option<Expiry>,
+    /// A filter gives no delete for a row that it did not give.
+    of_filter: bool,
     key: KeyBuffer,
 }
 
@@ -184,6 +189,9 @@ impl Operator for PlainTable {
             return cx.discard(DropReason::NullKey, record);
         }
         let key = self.key.encode(record.key)?;
+        if self.of_filter && record.value.is_null() && cx.state.get(self.rows.space, key)?.is_none() {
+            return cx.discard(DropReason::Filtered, record);
+        }
         let Some(expiry) = &self.expiry else { return self.rows.write(key, record, cx) };
         expiry.clock.observe(cx.state, record.timestamp);
         self.rows.expire(expiry, Urgency::Now, cx)?;
@@ -207,6 +215,8 @@ struct VersionedTable {
     history: i64,
     /// Each version's timestamp and key. Once that is past the history, no lookup reaches the versions before it.
     written: Queue<()>,
+    /// A filter gives no delete for a row that it did not give, but keeps it, to end older versions that come late.
+    of_filter: bool,
     key: KeyBuffer,
 }
 
@@ -228,7 +238,12 @@ impl Operator for VersionedTable {
         cx.state.put(self.space, &Key::of(key).time(record.timestamp), Some(Row::of(record)))?;
         self.written.push(cx.state, record.timestamp, key, ())?;
         cx.trace(record, || Event::State);
-        cx.forward(&Record { outdated: outdated || record.outdated, ..replacing(old.as_ref(), record) })?;
+        let change = Record { outdated: outdated || record.outdated, ..replacing(old.as_ref(), record) };
+        if self.of_filter && change.value.is_null() && change.old.is_null() {
+            cx.discard(DropReason::Filtered, record)?;
+        } else {
+            cx.forward(&change)?;
+        }
         self.catch_up(cx)
     }
 

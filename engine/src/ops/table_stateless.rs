@@ -1,7 +1,7 @@
 //! Operators on tables that keep nothing. They work out what they gave for a row from its old value.
 
 use millrace_expr::{NULL, Value};
-use millrace_topology::Op;
+use millrace_topology::{Action, Op};
 
 use super::stateless::operator;
 use super::{Built, Workshop};
@@ -19,8 +19,15 @@ pub(super) fn build(shop: &mut Workshop, op: &Op) -> Built {
             let passes = move |predicate: &Formula, row: &Record| -> Outcome<bool> {
                 Ok(!row.value.is_null() && predicate.test(row)? != negate)
             };
+            let (steps, node) = (&shop.plan.subs[shop.id.0].steps, shop.step().node);
+            let keeps_rows =
+                steps.iter().any(|step| step.node == node && matches!(step.action, Action::Materialize { .. }));
             operator(move |change, cx| {
                 let value = if passes(&predicate, change)? { change.value } else { &NULL };
+                if keeps_rows {
+                    // The step that keeps them knows whether the previous row passed.
+                    return cx.forward(&change.with_value(value));
+                }
                 let old = if passes(&old_predicate, &change.previous())? { change.old } else { &NULL };
                 if value.is_null() && old.is_null() {
                     return cx.discard(DropReason::Filtered, change);

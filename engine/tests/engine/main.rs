@@ -6,3 +6,4 @@ mod manual;
 mod models;
 mod queries;
 mod support;
+mod tables;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use millrace_codec::Format;
+use millrace_codec::{Format, WindowedOptions};
 
 use super::needs::is_repeatable;
 use super::placement::Placement;
@@ -120,7 +120,12 @@ impl<'a> Builder<'a> {
             }
             op => self.stateless(op),
         };
+        // A filter deletes only the rows that it gave, so it keeps them if it cannot work that out again.
+        let forgetful_filter = tail.forgetful.filter(|_| matches!(node.op, Op::Filter { .. }));
         self.offer(node, tail);
+        if let Some(step) = forgetful_filter {
+            self.rows(step, self.history_of(step));
+        }
     }
 
     /// Makes the node's last step the place where each of its outputs leaves.
@@ -290,13 +295,11 @@ impl<'a> Builder<'a> {
     fn sink(&mut self, to: &To) {
         let input = self.input(0);
         let window = self.graph.input_flow(self.node, 0).and_then(|flow| flow.window);
-        let sessions = window.is_some_and(|window| matches!(window.kind, WindowKind::Session { .. }));
         self.draft.sinks.push(Sink {
             node: self.node,
             topic: if let Destination::Topic(topic) = &to.destination { Some(topic.clone()) } else { None },
             key: match (&to.key_format, &input.key_format) {
-                (Some(format), _) if sessions => SinkKey::Declared(self.with_source(&format.for_session_keys())),
-                (Some(format), _) => SinkKey::Declared(self.with_source(format)),
+                (Some(format), _) => SinkKey::Declared(self.with_source(&for_keys_of(window.as_ref(), format))),
                 (None, Some(format)) => SinkKey::Unchanged(self.with_source(format)),
                 (None, None) => SinkKey::New,
             },
@@ -328,6 +331,20 @@ impl Draft {
     pub fn keep(&mut self, step: usize, name: String, kind: StoreKind, spread: Option<(Layout, u32)>) {
         self.steps[step].store = Some(step);
         self.stores.insert(step, Store { name, node: self.steps[step].node, kind, spread });
+    }
+}
+
+/// A `windowed` format with what its bytes leave out, so that `run` and the preview can read a key back.
+fn for_keys_of(window: Option<&Window>, format: &Format) -> Format {
+    use WindowKind::{Hopping, Session, Sliding, Tumbling};
+    match (window.map(|window| &window.kind), format) {
+        (Some(Session { .. }), _) => format.for_session_keys().into_owned(),
+        (Some(Tumbling { size } | Hopping { size, .. } | Sliding { size }), Format::Windowed(options))
+            if !options.session =>
+        {
+            Format::Windowed(Box::new(WindowedOptions { size_ms: Some(*size), ..(**options).clone() }))
+        }
+        _ => format.clone(),
     }
 }
 

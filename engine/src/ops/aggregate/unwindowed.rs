@@ -28,7 +28,9 @@ impl Unwindowed {
         let mut row = cx.state.value(slot).cloned().unwrap_or_else(empty);
         row.timestamp = row.timestamp.max(change.timestamp);
         if !change.old.is_null() && !row.content.is_null() {
-            row.content = core.fold.subtract(&row.content, &change.with_value(change.old))?;
+            // Declared fields take out what the row put in; a subtractor sees the change's timestamp.
+            let old = if core.fold.declared().is_some() { change.previous() } else { change.with_value(change.old) };
+            row.content = core.fold.subtract(&row.content, &old)?;
         }
         if !change.value.is_null() {
             row.content = core.fold.add(0, &row.content, change)?;
