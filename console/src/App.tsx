@@ -4,6 +4,7 @@ import { Link, Route, Switch, useLocation } from "wouter";
 import { useAbout, useHealth } from "./api/queries";
 import { savedToken, signOut } from "./api/token";
 import { ClusterPage } from "./pages/ClusterPage";
+import { FunctionsPage } from "./pages/FunctionsPage";
 import { NewTopologyPage } from "./pages/NewTopologyPage";
 import { SignIn } from "./pages/SignIn";
 import { TopicsPage } from "./pages/TopicsPage";
@@ -18,6 +19,7 @@ const TopologyPage = lazy(() => import("./running/TopologyPage"));
 const sections = [
   { title: "Topologies", href: "/", paths: /^\/($|topologies|drafts|new)/ },
   { title: "Topics", href: "/topics", paths: /^\/topics/ },
+  { title: "Functions", href: "/functions", paths: /^\/functions/ },
   { title: "Cluster", href: "/cluster", paths: /^\/cluster/ },
 ];
 
@@ -77,6 +79,7 @@ function Pages() {
       <Route path="/drafts/:id">{({ id }) => <BuilderPage id={id} />}</Route>
       <Route path="/topologies/:name/:tab?">{({ name, tab }) => <TopologyPage name={name} tab={tab} />}</Route>
       <Route path="/topics/:topic?">{({ topic }) => <TopicsPage topic={topic} />}</Route>
+      <Route path="/functions" component={FunctionsPage} />
       <Route path="/cluster" component={ClusterPage} />
       <Route>
         <Empty icon={Compass} title="There is no such page">
