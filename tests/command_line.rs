@@ -90,6 +90,13 @@ fn apply_changes_nothing_unless_every_file_is_fine() {
     assert_mentions(refused.expect(4), &["counts loses its state"]);
     assert_mentions(apply(&["--reset", "b/counts"]).expect(0), &["a: unchanged", "b: updated"]);
     assert_eq!(node.get("/topologies/b").expect(200), second);
+
+    let between = world.name("between");
+    save("c.json", &count_by_user("c", &between, &output));
+    apply(&[]).expect(1);
+    save("d.json", &count_by_user("d", &input, &between));
+    assert_mentions(apply(&["--dry-run"]).expect(0), &["d: would be created\nc: would follow"]);
+    assert_mentions(apply(&[]).expect(0), &["d: created\nc: created"]);
 }
 
 #[test]

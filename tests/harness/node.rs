@@ -2,7 +2,7 @@ use std::{
     fs::{self, File},
     path::PathBuf,
     process::ExitStatus,
-    sync::LazyLock,
+    sync::{LazyLock, Mutex},
     thread,
 };
 
@@ -32,7 +32,7 @@ pub struct Node {
     pub address: String,
     /// What the next start uses.
     pub flags: Vec<String>,
-    process: Option<Tethered>,
+    process: Option<Mutex<Tethered>>,
     folder: TempDir,
 }
 
@@ -92,7 +92,7 @@ impl Node {
         serve.arg("serve").args(&self.flags).stdout(log.try_clone().unwrap()).stderr(log);
         // Variables, so that a test's flags beat them.
         serve.env("MILLRACE_LISTEN", &self.address).env("MILLRACE_DATA_DIR", self.data_dir());
-        self.process = Some(Tethered::spawn(serve.env("MILLRACE_THREADS", "1")).unwrap());
+        self.process = Some(Tethered::spawn(serve.env("MILLRACE_THREADS", "1")).unwrap().into());
     }
 
     pub fn restart(&mut self) {
@@ -106,7 +106,12 @@ impl Node {
     }
 
     pub fn process(&mut self) -> &mut Tethered {
-        self.process.as_mut().expect("the node was killed")
+        self.process.as_mut().expect("the node was killed").get_mut().unwrap()
+    }
+
+    /// How the process ended, if it did so without `kill`.
+    fn ending(&self) -> Option<ExitStatus> {
+        self.process.as_ref()?.lock().unwrap().exit_status()
     }
 
     /// SIGTERM, and the wait for the process to end.
@@ -170,7 +175,11 @@ impl Node {
     /// The body of `path`, once it is a 200 that passes `test`.
     #[track_caller]
     pub fn await_body(&self, path: &str, test: impl Fn(&Value) -> bool) -> Value {
-        eventually(path, || such_that(self.get(path), |answer| answer.status == 200 && test(&answer.body))).body
+        let attempt = || {
+            assert_eq!(self.ending(), None, "the node at {} has ended", self.address);
+            such_that(self.get(path), |answer| answer.status == 200 && test(&answer.body))
+        };
+        eventually(path, attempt).body
     }
 
     #[track_caller]
@@ -198,7 +207,7 @@ impl Drop for Node {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             let tail = lines[lines.len().saturating_sub(LOG_LINES_ON_FAILURE)..].join("\n");
-            eprintln!("--- the log of {} ---\n{tail}", self.address);
+            eprintln!("--- the log of {} (ended: {:?}) ---\n{tail}", self.address, self.ending());
         }
     }
 }

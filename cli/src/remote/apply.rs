@@ -1,12 +1,8 @@
-//! `apply`: makes the cluster run what the files say. Every file is planned before any is deployed.
+//! `apply`: makes the cluster run what the files say. Files are planned before any is deployed.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use millrace_topology::{Diagnostic, Document};
 use reqwest::{Method, header::IF_MATCH};
 use serde_json::{Value, json};
@@ -39,62 +35,47 @@ pub struct Args {
     wait: bool,
 }
 
-struct Change {
+struct Wanted {
+    name: String,
     path: PathBuf,
-    definition: Value,
+    document: Document,
+}
+
+struct Change<'a> {
+    wanted: &'a Wanted,
     plan: Value,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<ExitCode> {
-    let (mut changes, mut invalid) = (BTreeMap::<String, Change>::new(), 0);
-    for path in files::expand(&args.paths, files::TOPOLOGY_EXTENSIONS)? {
-        match plan(session, &path) {
-            Ok(None) => {}
-            Ok(Some((name, change))) => {
-                if let Some(twin) = changes.insert(name.clone(), change) {
-                    bail!(
-                        "{} and {} are both named '{name}'; nothing was changed",
-                        twin.path.display(),
-                        path.display()
-                    );
-                }
+    let all = read(&args.paths)?;
+    let mut pending: Vec<_> = all.iter().collect();
+    while !pending.is_empty() {
+        let outcome = if pending.len() == all.len() { "nothing was changed" } else { "nothing more was changed" };
+        let (changes, waiting) = plan(session, &pending, outcome)?;
+        let unaccepted: Vec<_> = changes.iter().flat_map(|change| change.unaccepted(&args.reset)).collect();
+        let deploys = !args.dry_run && unaccepted.is_empty();
+        for change in &changes {
+            if deploys && change.action() != "unchanged" {
+                change.deploy(session).with_context(|| change.wanted.path.display().to_string())?;
             }
-            Err(error) if error.is::<Refusal>() => return Err(error.context(path.display().to_string())),
-            Err(error) => {
-                eprintln!("{error:#}\n");
-                invalid += 1;
+            change.report(session, deploys)?;
+        }
+        if !unaccepted.is_empty() {
+            eprintln!("error: {outcome}, as state would be lost; accept that with --reset {}", unaccepted.join(","));
+            return Ok(CONFLICT.into());
+        }
+        if args.dry_run {
+            for Wanted { name, .. } in waiting {
+                let report = json!({"name": name, "action": "deferred", "applied": false});
+                session.show(&report, || {
+                    line(format!("{name}: would follow, once the others have created its sources"))
+                })?;
             }
+            break;
         }
+        pending = waiting;
     }
-    if invalid > 0 {
-        bail!("{invalid} of the files cannot be deployed, so nothing was changed");
-    }
-    if changes.is_empty() {
-        bail!("there is no topology among these files");
-    }
-
-    let is_accepted =
-        |name: &str, node: &String| args.reset.contains(node) || args.reset.contains(&format!("{name}/{node}"));
-    let unaccepted: Vec<_> = (changes.iter())
-        .flat_map(|(name, change)| {
-            change.resets().filter(|node| !is_accepted(name, node)).map(move |node| format!("{name}/{node}"))
-        })
-        .collect();
-    let deploys = !args.dry_run && unaccepted.is_empty();
-    for (name, change) in &changes {
-        if deploys && change.action() != "unchanged" {
-            change.deploy(session, name).with_context(|| change.path.display().to_string())?;
-        }
-        change.report(session, name, deploys)?;
-    }
-    if !unaccepted.is_empty() {
-        eprintln!(
-            "error: nothing was changed, as state would be lost; accept that with --reset {}",
-            unaccepted.join(",")
-        );
-        return Ok(CONFLICT.into());
-    }
-    for name in changes.keys().filter(|_| args.wait) {
+    for Wanted { name, .. } in all.iter().filter(|_| args.wait) {
         if status::settled(session, name)?["state"] == "FAILED" {
             bail!("{name} has failed; `millrace status {name}` says why");
         }
@@ -102,27 +83,68 @@ pub fn run(session: &Session, args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// `None` for a case file, which often lies beside its topology.
-fn plan(session: &Session, path: &Path) -> Result<Option<(String, Change)>> {
-    let document = files::read_topology(path)?;
-    if document.json.get(0).unwrap_or(&document.json).get("expect").is_some() {
-        return Ok(None);
+/// Passes over case files, which often lie beside their topologies.
+fn read(paths: &[PathBuf]) -> Result<Vec<Wanted>> {
+    let mut all = BTreeMap::new();
+    for path in files::expand(paths, files::TOPOLOGY_EXTENSIONS)? {
+        let document = files::read_topology(&path)?;
+        if document.json.get(0).unwrap_or(&document.json).get("expect").is_some() {
+            continue;
+        }
+        let name = document.json["name"].as_str().filter(|name| !name.trim_matches('.').is_empty());
+        let name = name.with_context(|| format!("{}: a topology needs a `name`", path.display()))?.to_owned();
+        if let Some(twin) = all.insert(name.clone(), Wanted { name, path: path.clone(), document }) {
+            bail!("{} and {} are both named '{}'", twin.path.display(), path.display(), twin.name);
+        }
     }
-    let name = document.json["name"].as_str().filter(|name| !name.trim_matches('.').is_empty());
-    let name = name.with_context(|| format!("{}: a topology needs a `name`", path.display()))?.to_owned();
-    let request = session.client.request(Method::POST, &["topologies", &name, "plan"]).json(&document.json);
-    match session.client.send(request) {
-        Ok(plan) => Ok(Some((name, Change { path: path.to_owned(), definition: document.json, plan }))),
-        Err(refusal) => match serde_json::from_value::<Vec<Diagnostic>>(refusal.body["diagnostics"].clone()) {
-            Ok(diagnostics) => bail!(Document::render(&document, &diagnostics)),
-            Err(_) => Err(refusal.into()),
-        },
+    ensure!(!all.is_empty(), "there is no topology among these files");
+    Ok(all.into_values().collect())
+}
+
+/// What can be deployed now, and what must wait because it reads topics that the others have yet to create.
+fn plan<'a>(session: &Session, pending: &[&'a Wanted], outcome: &str) -> Result<(Vec<Change<'a>>, Vec<&'a Wanted>)> {
+    let (mut changes, mut refused) = (Vec::new(), Vec::new());
+    for &wanted in pending {
+        let request = session.client.request(Method::POST, &["topologies", &wanted.name, "plan"]);
+        match session.client.send(request.json(&wanted.document.json)) {
+            Ok(plan) => changes.push(Change { wanted, plan }),
+            Err(refusal) => match refusal.diagnostics() {
+                Some(diagnostics) => refused.push((wanted, diagnostics)),
+                None => return Err(refusal).context(wanted.path.display().to_string()),
+            },
+        }
+    }
+    let is_to_come = |topic: &Value| pending.iter().any(|other| other.writes(topic));
+    let (waiting, invalid): (Vec<_>, Vec<_>) = refused.into_iter().partition(|(wanted, diagnostics)| {
+        let mut faults = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+        !changes.is_empty() && faults.all(|fault| wanted.topics_at(fault).iter().any(is_to_come))
+    });
+    for (wanted, diagnostics) in &invalid {
+        eprintln!("{}\n", wanted.document.render(diagnostics));
+    }
+    ensure!(invalid.is_empty(), "{} of the files cannot be deployed, so {outcome}", invalid.len());
+    Ok((changes, waiting.into_iter().map(|(wanted, _)| wanted).collect()))
+}
+
+impl Wanted {
+    fn writes(&self, topic: &Value) -> bool {
+        items(&self.document.json["nodes"]).iter().any(|node| node["op"] == "to" && node["topic"] == *topic)
+    }
+
+    /// The source topics that a diagnostic is about, if it is about any.
+    fn topics_at(&self, diagnostic: &Diagnostic) -> &[Value] {
+        let json = &self.document.json;
+        let node = diagnostic.pointer.split_once("/topic").and_then(|(node, _)| json.pointer(node));
+        match json.pointer(&diagnostic.pointer).filter(|_| node.is_some_and(|node| node["op"] != "to")) {
+            Some(Value::Array(topics)) => topics,
+            other => other.map_or(&[], std::slice::from_ref),
+        }
     }
 }
 
-impl Change {
+impl Change<'_> {
     fn action(&self) -> &'static str {
-        match (self.plan["version"].is_null(), self.plan["changed"] == true) {
+        match (self.plan["version"].is_null(), self.plan["changed"] == true || self.resets().next().is_some()) {
             (true, _) => "created",
             (false, true) => "updated",
             (false, false) => "unchanged",
@@ -133,19 +155,24 @@ impl Change {
         items(&self.plan["resets"]).iter().map(|reset| plain(&reset["node"]))
     }
 
+    fn unaccepted(&self, accepted: &[String]) -> impl Iterator<Item = String> {
+        let nodes = self.resets().filter(|node| !accepted.contains(node));
+        nodes.map(|node| format!("{}/{node}", self.wanted.name)).filter(|node| !accepted.contains(node))
+    }
+
     /// Only over the version that was planned against, so that no one else's edit is overwritten unseen.
-    fn deploy(&self, session: &Session, name: &str) -> Result<Value, Refusal> {
+    fn deploy(&self, session: &Session) -> Result<Value, Refusal> {
         let request = match self.plan["version"].as_u64() {
             None => session.client.request(Method::POST, &["topologies"]),
-            Some(version) => (session.client.request(Method::PUT, &["topologies", name]))
+            Some(version) => (session.client.request(Method::PUT, &["topologies", &self.wanted.name]))
                 .header(IF_MATCH, format!("\"{version}\""))
                 .query(&[("reset", self.resets().collect::<Vec<_>>().join(","))]),
         };
-        session.client.send(request.json(&self.definition))
+        session.client.send(request.json(&self.wanted.document.json))
     }
 
-    fn report(&self, session: &Session, name: &str, deployed: bool) -> Result<ExitCode> {
-        let action = self.action();
+    fn report(&self, session: &Session, deployed: bool) -> Result<ExitCode> {
+        let (name, action) = (&self.wanted.name, self.action());
         session.show(&json!({"name": name, "action": action, "applied": deployed, "plan": self.plan}), || {
             line(format!("{name}: {}{action}", if deployed || action == "unchanged" { "" } else { "would be " }))?;
             for part in ["kept", "added", "dropped"].into_iter().filter(|_| action == "updated") {

@@ -4,6 +4,7 @@ use std::{fmt, path::Path, process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
 use millrace_config::Secret;
+use millrace_topology::Diagnostic;
 use reqwest::{
     Method, StatusCode, Url,
     blocking::{self, RequestBuilder},
@@ -85,6 +86,11 @@ impl Refusal {
         matches!(self.status, None | Some(StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS))
     }
 
+    /// The problems of an invalid topology.
+    pub fn diagnostics(&self) -> Option<Vec<Diagnostic>> {
+        serde_json::from_value(self.body["diagnostics"].clone()).ok()
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self.status {
             Some(StatusCode::NOT_FOUND) => NOT_FOUND,
@@ -98,12 +104,12 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match serde_json::from_value::<Vec<millrace_topology::Diagnostic>>(self.body["diagnostics"].clone()) {
-            Ok(diagnostics) => {
+        match self.diagnostics() {
+            Some(diagnostics) => {
                 f.write_str("the topology is not valid")?;
                 diagnostics.iter().try_for_each(|diagnostic| write!(f, "\n  {diagnostic}"))
             }
-            Err(_) => f.write_str(&super::output::plain(&self.body["message"])),
+            None => f.write_str(&super::output::plain(&self.body["message"])),
         }
     }
 }
