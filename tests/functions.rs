@@ -39,6 +39,36 @@ fn masking(input: &str, output: &str) -> Value {
 }
 
 #[test]
+fn a_module_uploaded_to_one_node_runs_on_another_in_the_version_that_was_deployed() {
+    let world = World::new();
+    let (input, output) = (world.topic("in", 1), world.topic("out", 1));
+    let mut front = world.node(&["--roles", "coordinator"]);
+    let mut worker = world.node(&["--roles", "worker", "--join", front.url().trim_start_matches("http://")]);
+    let topology = masking(&input, &output);
+    assert_mentions(front.post("/topologies", &topology).refusal(400), &["no function `#maskEmail`"]);
+
+    let module = upload(&front, "Masks", code("mask-email")).expect(201);
+    assert_eq!(module["functions"][0]["signature"], "#maskEmail(email: string?) -> string?");
+    worker.deploy(&topology);
+    assert_eq!(upload(&front, "Masks", second_version()).expect(200)["outdated"], json!(["masking"]));
+    assert_mentions(worker.delete("/functions/Masks").refusal(409), &["masking"]);
+
+    front.restart();
+    worker.restart();
+    world.produce(&input, [("a", EMAIL)]);
+    assert_eq!(world.await_records(&output, 1)[0].value, "j***@example.com");
+
+    front.put("/topologies/masking", &topology).expect(200);
+    front.await_body("/functions/Masks", |module| module["outdated"] == json!([]));
+    world.produce(&input, [("b", EMAIL)]);
+    assert_eq!(world.await_records(&output, 2)[1].value, "j###@example.com");
+
+    front.delete("/topologies/masking");
+    worker.delete("/functions/Masks").expect(204);
+    assert_eq!(front.get("/functions").expect(200), json!({"modules": []}));
+}
+
+#[test]
 fn validation_the_preview_and_a_deployment_agree_on_a_value_and_on_a_failure() {
     const FAILURE: &str = "in #hide: #maskEmail failed: not an email address";
     let world = World::new();

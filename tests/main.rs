@@ -13,6 +13,7 @@ mod dev;
 mod editor;
 mod event_time;
 mod exactly_once;
+mod fidelity;
 mod functions;
 mod lifecycle;
 mod offline;

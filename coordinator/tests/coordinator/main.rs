@@ -1,6 +1,7 @@
 mod assignor;
 mod backup;
 mod fixtures;
+mod golden;
 mod replication;
 mod scenarios;
 mod simulation;

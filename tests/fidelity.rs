@@ -1,0 +1,308 @@
+//! Validation, the preview and a deployment agree, on every expression field of every operator, in every format.
+//!
+//! For each format, all recipes of the editor's corpus run as one topology. Each expression is made to fail at a
+//! timestamp of its own, and one record is sent with each such timestamp.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use millrace_localregistry::LocalRegistry;
+use millrace_topology::Topology;
+use serde_json::{Value, json};
+
+use crate::harness::{Node, World, eventually, such_that};
+
+const TOPICS: [&str; 4] = ["orders", "returns", "usual", "stock"];
+const ROOTS: [&str; 5] = ["#root.value", "value", "#aggValue", "#leftValue", "#rightValue"];
+
+/// How a format holds an order, and how an expression reads the quantity of `@` if that is all that it holds.
+struct Dialect {
+    format: Value,
+    write: fn(&Value, i64) -> Value,
+    quantity: Option<&'static str>,
+}
+
+fn structured(format: Value) -> Dialect {
+    Dialect { format, write: |order, _| order.clone(), quantity: None }
+}
+
+fn primitive(name: &str, write: fn(&Value, i64) -> Value, quantity: &'static str) -> Dialect {
+    Dialect { format: name.into(), write, quantity: Some(quantity) }
+}
+
+#[test]
+fn in_json_formats() {
+    let wrapped = |order: &Value, _| {
+        let fields = json!([{"field": "item", "type": "string"}, {"field": "quantity", "type": "int32"}]);
+        json!({"schema": {"type": "struct", "fields": fields}, "payload": order})
+    };
+    let change = |order: &Value, _| json!({"op": "c", "after": order});
+    agree([
+        structured(json!("json")),
+        Dialect { write: wrapped, ..structured(json!("connectJson")) },
+        Dialect { write: change, ..structured(json!({"type": "debezium", "inner": "json"})) },
+    ]);
+}
+
+#[test]
+fn in_registry_formats() {
+    let fields = json!([{"name": "item", "type": "string"}, {"name": "quantity", "type": "int"}]);
+    let properties = json!({"item": {"type": "string"}, "quantity": {"type": "integer"}});
+    agree([
+        structured(json!({"type": "avro", "schema": {"type": "record", "name": "Order", "fields": fields}})),
+        structured(
+            json!({"type": "protobuf", "schema": "syntax = \"proto3\"; message Order { string item = 1; int32 quantity = 2; }"}),
+        ),
+        structured(
+            json!({"type": "jsonSchema", "schema": {"type": "object", "properties": properties, "required": ["item", "quantity"]}}),
+        ),
+    ]);
+}
+
+#[test]
+fn in_number_formats() {
+    let whole = ["short", "int", "long"].map(|name| primitive(name, |_, n| n.into(), "@"));
+    let fractional = ["float", "double"].map(|name| primitive(name, |_, n| (n as f64).into(), "@?.longValue()"));
+    agree(whole.into_iter().chain(fractional));
+}
+
+#[test]
+fn in_other_formats() {
+    agree([
+        primitive("string", |_, n| "x".repeat(n as usize).into(), "@?.length()"),
+        primitive("bytes", |_, n| "eHh4".repeat(n as usize).into(), "#utf8(@)?.replace('xxx', 'x')?.length()"),
+        primitive("uuid", |_, n| format!("00000000-0000-0000-0000-{n:012x}").into(), "@?.getLeastSignificantBits()"),
+        primitive("boolean", |_, n| (n % 2 == 0).into(), "(@ == true ? 4 : 1)"),
+        primitive("void", |_, _| Value::Null, "(@ == null ? 4 : 1)"),
+    ]);
+}
+
+fn agree(dialects: impl IntoIterator<Item = Dialect>) {
+    let registry = LocalRegistry::serve(millrace_localregistry::router(None).unwrap(), 0).unwrap();
+    let world = World::new();
+    let node = world.node(&["--schema-registry", &registry.url()]);
+    let corpus: Value = serde_json::from_str(include_str!("../editor/tests/corpus.json")).unwrap();
+    for (index, dialect) in dialects.into_iter().enumerate() {
+        Trial::new(&world, &node, &corpus, index, dialect).check();
+    }
+}
+
+struct Trial<'a> {
+    world: &'a World,
+    node: &'a Node,
+    dialect: Dialect,
+    suffix: String,
+    nodes: Vec<Value>,
+    input: Vec<Value>,
+    /// The node and field of each expression.
+    poisoned: BTreeSet<(String, String)>,
+    /// The recipes whose updates may come in any order.
+    unordered: BTreeSet<String>,
+}
+
+impl<'a> Trial<'a> {
+    fn new(world: &'a World, node: &'a Node, corpus: &Value, index: usize, dialect: Dialect) -> Self {
+        let input = corpus["input"].as_array().unwrap().clone();
+        let (nodes, poisoned, unordered) = Default::default();
+        let mut trial = Trial { world, node, dialect, suffix: format!("-{index}"), nodes, input, poisoned, unordered };
+        corpus["recipes"].as_array().unwrap().iter().for_each(|recipe| trial.add(recipe));
+        for topic in TOPICS.into_iter().chain(["out", "dead", "sold-tea", "sold-jam"]) {
+            world.topic_with(&format!("{topic}{}", trial.suffix), 1, &[("retention.ms", "-1")]);
+        }
+        TOPICS.into_iter().for_each(|topic| trial.produce(topic));
+        trial
+    }
+
+    fn topic(&self, name: &str) -> String {
+        self.world.name(&format!("{name}{}", self.suffix))
+    }
+
+    /// Adds the recipe's nodes under ids of their own, with a sink that marks its records.
+    fn add(&mut self, recipe: &Value) {
+        let name = recipe["id"].as_str().unwrap();
+        let mut nodes = recipe["nodes"].as_array().unwrap().clone();
+        let parsed = Topology::parse(&json!({"name": name, "nodes": nodes})).unwrap();
+        for (node, parsed) in nodes.iter_mut().zip(&parsed.nodes) {
+            for expression in parsed.op.expressions() {
+                let (id, field) = (format!("{name}_{}", parsed.id), &expression.field);
+                let text = self.translate(&expression.text, field);
+                let written = node.pointer_mut(&format!("/{field}")).unwrap();
+                *written = match field.as_str() {
+                    "initializer" => text.into(),
+                    _ => format!("1 % (#timestamp - {}) < 0 ? null : ({text})", self.poison(recipe, &id, field)).into(),
+                };
+            }
+        }
+        let last = nodes.last().unwrap().clone();
+        if last["op"] != "to" {
+            let headers = format!("#headers.with('recipe', '{name}')");
+            nodes.push(json!({"id": "out", "op": "to", "from": last["id"], "topic": "out", "headers": headers}));
+        }
+        let own = |id: &Value| Value::from(format!("{name}_{}", id.as_str().unwrap()));
+        for mut node in nodes {
+            node["id"] = own(&node["id"]);
+            match node["from"].clone() {
+                Value::Null => node["valueFormat"] = self.dialect.format.clone(),
+                Value::Array(ids) => node["from"] = ids.iter().map(own).collect(),
+                id => node["from"] = own(&id),
+            }
+            if let Some(topic) = node["topic"].as_str() {
+                node["topic"] = self.topic(topic).into();
+            }
+            if let Some(adders) = node["adders"].as_object() {
+                node["adders"] =
+                    adders.iter().map(|(input, adder)| (format!("{name}_{input}"), adder.clone())).collect();
+            }
+            self.nodes.push(node);
+        }
+        self.unordered.extend((recipe["finalRowsOnly"] == true).then(|| name.into()));
+    }
+
+    /// The timestamp at which an expression is to fail. A record is added that has it.
+    fn poison(&mut self, recipe: &Value, id: &str, field: &str) -> i64 {
+        let (topic, field) = match field.split_once('/') {
+            Some(("adders", input)) => (input, format!("adders/{}_{input}", recipe["id"].as_str().unwrap())),
+            _ => (recipe["failsIn"].as_str().unwrap_or("orders"), field.into()),
+        };
+        let time = recipe["failsAt"][&field].as_i64().unwrap_or_else(|| {
+            let time = self.input.last().unwrap()["timestamp"].as_i64().unwrap() + 1_001;
+            self.input.push(
+                json!({"topic": topic, "key": "ann", "value": {"item": "tea", "quantity": 4}, "timestamp": time}),
+            );
+            time
+        });
+        self.poisoned.insert((id.into(), field));
+        time
+    }
+
+    /// In a format that holds only the quantity, the item is tea when that is even.
+    fn translate(&self, text: &str, field: &str) -> String {
+        let mut text = if field == "topicExpression" { format!("{text} + '{}'", self.topic("")) } else { text.into() };
+        for (root, read) in ROOTS.into_iter().flat_map(|root| Some((root, self.dialect.quantity?))) {
+            let quantity = read.replace('@', root);
+            text = text.replace(&format!("{root}.get('item')"), &format!("({quantity} % 2 == 0 ? 'tea' : 'jam')"));
+            text = text
+                .replace(&format!("{root}.get('quantity')"), &quantity)
+                .replace(&format!("{root}?.get('quantity')"), &quantity);
+        }
+        text
+    }
+
+    fn produce(&self, topic: &str) {
+        let record = |record: &Value| {
+            let value = (self.dialect.write)(&record["value"], record["value"]["quantity"].as_i64().unwrap());
+            json!({"key": record["key"], "value": value, "timestamp": record["timestamp"]})
+        };
+        let records: Vec<_> = self.input.iter().filter(|record| record["topic"] == topic).map(record).collect();
+        let is_plain_json = self.dialect.quantity.is_none() && self.dialect.format.get("schema").is_none();
+        let format = if is_plain_json { &json!("json") } else { &self.dialect.format };
+        let path = format!("/topics/{}/records", self.topic(topic));
+        self.node.post(&path, &json!({"records": records, "valueFormat": format})).expect(200);
+    }
+
+    fn check(&self) {
+        let (format, name) = (&self.dialect.format, format!("fidelity{}", self.suffix));
+        let config = json!({"onError": "deadLetter", "deadLetterTopic": self.topic("dead"), "maxIdle": 0});
+        let topology = json!({"name": name, "config": config, "nodes": self.nodes});
+        let ask = |route| {
+            let answer = || self.node.post(route, &json!({"topology": topology})).expect(200);
+            eventually("the samples", || such_that(answer(), |answer| answer.get("notes").is_none()))
+        };
+        let (validation, preview) = (ask("/editor/validate"), ask("/editor/preview"));
+        assert_eq!(
+            (&validation["valid"], &validation["diagnostics"]),
+            (&json!(true), &preview["diagnostics"]),
+            "{format}"
+        );
+
+        let text = |json: &Value| json.as_str().unwrap().to_owned();
+        let said =
+            validation["diagnostics"].as_array().unwrap().iter().filter(|said| said["code"] == "fails-on-sample");
+        let warned: BTreeSet<_> = said.map(|said| (text(&said["node"]), text(&said["field"]))).collect();
+        let nodes = preview["nodes"].as_object().unwrap();
+        let failures = nodes
+            .iter()
+            .flat_map(|(id, node)| node["failures"].as_array().into_iter().flatten().map(move |failure| (id, failure)));
+        assert_eq!(
+            failures.clone().map(|(id, failure)| (id.clone(), text(&failure["field"]))).collect::<BTreeSet<_>>(),
+            warned,
+            "{format}"
+        );
+        // Null is all that `void` holds, and few operators take it.
+        if format != "void" {
+            assert_eq!(
+                warned.symmetric_difference(&self.poisoned).collect::<Vec<_>>(),
+                [&Default::default(); 0],
+                "{format}"
+            );
+        }
+
+        let written =
+            nodes.iter().filter(|(id, _)| id.ends_with("_out")).flat_map(|(_, sink)| sink["out"].as_array().unwrap());
+        let shown = written.filter(|record| record["assumed"] != true).map(|record| {
+            let key = record["key"].as_str().map_or_else(|| record["key"].to_string(), Into::into);
+            (
+                text(&record["topic"]),
+                key,
+                record["value"].clone(),
+                record["timestamp"].as_i64().unwrap(),
+                record["headers"].clone(),
+            )
+        });
+        let mut dead: Vec<_> = failures.map(|(id, failure)| (id.clone(), text(&failure["message"]))).collect();
+        dead.sort();
+        let previewed = (self.by_recipe(shown), dead);
+
+        self.node.deploy(&topology);
+        eventually(&format!("{format} to give what the preview showed"), || {
+            let deployed = self.deployed();
+            let differing = |ours: &BTreeMap<_, _>, theirs: &BTreeMap<_, _>| -> Vec<_> {
+                ours.iter()
+                    .filter(|(recipe, records)| theirs.get(*recipe) != Some(*records))
+                    .map(|entry| format!("{entry:?}"))
+                    .collect()
+            };
+            let difference = (differing(&previewed.0, &deployed.0), differing(&deployed.0, &previewed.0));
+            if deployed == previewed {
+                Ok(())
+            } else {
+                Err(format!("{difference:#?}\n{:?}\n{:?}", previewed.1, deployed.1))
+            }
+        });
+        self.node.delete(&format!("/topologies/{name}"));
+    }
+
+    /// The records of each recipe, and the node and message of each dead letter.
+    fn deployed(&self) -> (BTreeMap<String, Vec<Value>>, Vec<(String, String)>) {
+        let read = |name: &str| {
+            let topic = self.topic(name);
+            self.world.read(&topic).into_iter().map(move |record| {
+                (topic.clone(), record.key.unwrap_or_default(), record.value, record.timestamp, json!(record.headers))
+            })
+        };
+        let header = |headers: &Value, name: &str| headers[name].as_str().unwrap().to_owned();
+        let mut dead: Vec<_> = read("dead")
+            .map(|(.., headers)| (header(&headers, "millrace.node"), header(&headers, "__streams.errors.message")))
+            .collect();
+        dead.sort();
+        (self.by_recipe(["out", "sold-tea", "sold-jam"].into_iter().flat_map(read)), dead)
+    }
+
+    fn by_recipe(
+        &self,
+        records: impl Iterator<Item = (String, String, Value, i64, Value)>,
+    ) -> BTreeMap<String, Vec<Value>> {
+        let mut recipes = BTreeMap::<_, Vec<Value>>::new();
+        for (topic, key, value, timestamp, headers) in records {
+            match headers["recipe"].as_str() {
+                Some(recipe) if self.unordered.contains(recipe) => {
+                    drop(recipes.insert(format!("{recipe} {key}"), vec![value]))
+                }
+                recipe => recipes
+                    .entry(recipe.map_or(topic, Into::into))
+                    .or_default()
+                    .push(json!([key, value, timestamp, headers])),
+            }
+        }
+        recipes
+    }
+}
