@@ -71,5 +71,5 @@ examples/functions/%.wasm: examples/functions/%/src/lib.rs examples/functions/%/
 	RUSTFLAGS= cargo build --release --target $(WASM) --manifest-path $(word 2,$^) --target-dir target/functions
 	cp target/functions/$(WASM)/release/$(subst -,_,$*).wasm $@
 
-examples/functions/%.wasm: examples/functions/%/index.ts examples/functions/%/package.json
-	cd $(<D) && npm install --no-audit --no-fund --no-package-lock && npm run build
+examples/functions/%.wasm: examples/functions/%/index.ts
+	cd $(<D) && npx --yes --package assemblyscript@0.28.20 -- asc index.ts --outFile ../slug.wasm --optimize --use abort=index/abort

@@ -238,6 +238,8 @@ fn every_kind_of_operator_survives_sigkill_on_several_partitions() {
     }
     let topologies: Vec<_> =
         kinds().into_iter().map(|(kind, compare, nodes)| (kind, compare, topology(&world, kind, nodes))).collect();
+    // A sink that we left to be created would be compacted, and lose the updates to compare.
+    topologies.iter().for_each(|(kind, ..)| drop(world.topic(kind, 3)));
     let rounds = rounds(&world, &mut rng);
 
     let mut node = world.node(&["--threads", "2"]);

@@ -128,13 +128,16 @@ impl Registry {
         }
     }
 
-    /// The last answer however old, without calling the registry.
-    pub(crate) fn cached(&self, request: &Request) -> Answer {
-        let entries = self.entries.lock();
-        let entry = entries.get(request);
-        let answer =
-            entry.and_then(|entry| entry.found.clone().map(Ok).or_else(|| Some(entry.last.as_ref()?.0.clone())));
-        answer.unwrap_or_else(|| Err(self.silent()))
+    /// The last answer however old, without waiting. What was never asked is looked up for the next caller.
+    pub(crate) fn cached(self: &Arc<Self>, request: &Request) -> Answer {
+        let known = |entry: &Entry| entry.found.clone().map(Ok).or_else(|| Some(entry.last.as_ref()?.0.clone()));
+        let answer = self.entries.lock().get(request).and_then(known);
+        match answer {
+            None | Some(Err(RegistryError::Unavailable(_))) => {
+                self.get(request, Patience { wait: Duration::ZERO, ..Patience::RECORD })
+            }
+            Some(answer) => answer,
+        }
     }
 
     /// Blocks until the registry answers or the call times out.

@@ -40,7 +40,13 @@ impl Kafka {
         existing: &BTreeMap<String, u32>,
     ) -> Result<Deployment, PrepareError> {
         let mut problems = self.internal_topics_named(topology);
-        let wanted = self.source_topics(topology, existing);
+        let mut wanted = self.source_topics(topology, existing);
+        // A listing leaves out what we may not see, and may be a moment behind.
+        for (_, source) in topology.sources() {
+            if let Topics::Named(names) = &source.topics {
+                wanted.extend(names.iter().map(String::as_str).filter(|name| !self.is_internal(name)));
+            }
+        }
         let mut sources = BTreeMap::new();
         for (topic, info) in self.describe(&wanted)? {
             let known = draft.sources.get(&topic).filter(|known| known.topic_id == info.id);

@@ -156,7 +156,13 @@ impl Kafka {
             ("queue.buffering.max.messages", (queue_bytes / QUEUED_RECORD_BYTES).clamp(1_000, MAX_QUEUED_RECORDS)),
             ("queue.buffering.max.kbytes", queue_bytes.max(MAX_RECORD_BYTES * 2) / 1024),
         ];
-        let fixed = [("transactional.id", lane.0.as_str()), ("delivery.report.only.error", "true")];
+        let fixed = [
+            ("transactional.id", lane.0.as_str()),
+            ("delivery.report.only.error", "true"),
+            // Starting over from the bootstrap servers can leave a transaction waiting on a connection that is gone.
+            // A producer whose brokers have all moved is replaced instead.
+            ("metadata.recovery.strategy", "none"),
+        ];
         Ok(config(&self.0.settings, &tuning, &fixed).create_with_context(Events::default())?)
     }
 }

@@ -56,16 +56,23 @@ impl Kafka {
             OffsetQuery::End | OffsetQuery::StableEnd => Offset::End,
             OffsetQuery::At(time) => Offset::Offset(time.max(0)),
         };
-        let answers =
-            raw::list_offsets(&self.0.admin, &list(partitions, offset)?, query != OffsetQuery::End, REQUEST_TIMEOUT);
-        let answers = answers.map_err(KafkaError::from).and_then(|answers| in_order(partitions, answers));
-        if answers.is_err() {
+        let (asked, began) = (list(partitions, offset)?, Instant::now());
+        loop {
+            let answers = raw::list_offsets(&self.0.admin, &asked, query != OffsetQuery::End, REQUEST_TIMEOUT);
+            let error = match answers.map_err(KafkaError::from).and_then(|answers| in_order(partitions, answers)) {
+                Ok(answers) => return Ok(answers.into_iter().map(|answer| answer.offset).collect()),
+                Err(error) => error,
+            };
             // librdkafka would go on asking a former leader, or with its epoch, until its cached metadata expires.
             let topics: BTreeSet<&str> = partitions.iter().map(|(topic, _)| *topic).collect();
             let refresh = |topic| self.0.admin.inner().fetch_metadata(Some(topic), REQUEST_TIMEOUT / 5).map(drop);
             topics.into_iter().try_for_each(refresh).ok();
+            // A new topic is listed before its leaders have opened their logs.
+            if matches!(error, KafkaError::Rejected(_)) || began.elapsed() > REQUEST_TIMEOUT / 2 {
+                return Err(error);
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
-        Ok(answers?.into_iter().map(|answer| answer.offset).collect())
     }
 
     /// One offset for each partition of the topic.

@@ -95,10 +95,8 @@ impl Kafka {
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        // A topic is listed before its leaders have opened their logs. Whoever uses it retries anyway, but more slowly.
-        while self.list_offsets(&partitions, OffsetQuery::End).is_err() && began.elapsed() < REQUEST_TIMEOUT / 2 {
-            std::thread::sleep(Duration::from_millis(5));
-        }
+        // Waits for the leaders. Whoever uses the topics retries anyway, but more slowly.
+        self.list_offsets(&partitions, OffsetQuery::End).ok();
         Ok(())
     }
 

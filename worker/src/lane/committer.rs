@@ -1,8 +1,8 @@
 //! A lane's helper thread, which commits one set of batches while the tasks fill the next.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
@@ -23,7 +23,8 @@ pub struct Batch {
     pub grant: Grant,
     pub blueprint: Arc<Blueprint>,
     pub sealed: Sealed,
-    pub stores: Arc<Vec<Claim>>,
+    /// Weak, so that a commit that never ends does not keep the stores from their next writer.
+    pub stores: Weak<Vec<Claim>>,
     /// For each store, an offset that its changelog will have reached.
     pub checkpoints: Vec<i64>,
     /// Every local store is to be stamped as current, changed or not.
@@ -109,7 +110,8 @@ fn commit(shared: &Shared, transactions: &mut Transactions, batches: &mut [Batch
     let took = began.elapsed();
     if outcome.is_ok() {
         for batch in batches.iter_mut() {
-            let stores = batch.stores.iter().zip(&batch.sealed.changes).zip(&batch.checkpoints);
+            let Some(claims) = batch.stores.upgrade() else { continue };
+            let stores = claims.iter().zip(&batch.sealed.changes).zip(&batch.checkpoints);
             batch.store_error = stores.filter(|((_, changes), _)| batch.refresh || !changes.is_empty()).find_map(
                 |((claim, changes), offset)| {
                     claim.store.apply(changes, Checkpoint { offsets: vec![*offset], as_of_ms }).err()

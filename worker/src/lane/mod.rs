@@ -27,6 +27,8 @@ const TICK: Duration = Duration::from_millis(100);
 const PACING_PAUSE: Duration = Duration::from_millis(2);
 const TRIM_INTERVAL: Duration = Duration::from_secs(10);
 const SLOW_COMMIT: Duration = Duration::from_secs(5);
+/// Some of librdkafka's transaction calls ignore their timeout.
+const STUCK_COMMIT: Duration = Duration::from_secs(30);
 
 struct Lane {
     index: usize,
@@ -228,6 +230,9 @@ impl Lane {
     fn tick(&mut self, period: Duration) {
         let now = Instant::now();
         self.progress += 1;
+        if self.commit_began.is_some_and(|began| began.elapsed() > STUCK_COMMIT) {
+            self.replace_producer("a commit got no answer");
+        }
         for slot in self.slots.values_mut() {
             slot.measure(period);
             slot.running().into_iter().for_each(|(running, _)| running.tend(now));

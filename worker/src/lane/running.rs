@@ -249,7 +249,7 @@ impl Running {
             grant: grant.clone(),
             blueprint: self.blueprint.clone(),
             sealed,
-            stores: self.stores.clone(),
+            stores: Arc::downgrade(&self.stores),
             checkpoints: self.checkpoints.clone(),
             refresh,
             topics: Vec::new(),
