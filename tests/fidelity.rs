@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use crate::harness::{Node, World, eventually, such_that};
 
+type ByRecipe = BTreeMap<String, Vec<Value>>;
+
 const TOPICS: [&str; 4] = ["orders", "returns", "usual", "stock"];
 const ROOTS: [&str; 5] = ["#root.value", "value", "#aggValue", "#leftValue", "#rightValue"];
 
@@ -231,7 +233,7 @@ impl<'a> Trial<'a> {
         if format != "void" {
             assert_eq!(
                 warned.symmetric_difference(&self.poisoned).collect::<Vec<_>>(),
-                [&Default::default(); 0],
+                Vec::<&(String, String)>::new(),
                 "{format}"
             );
         }
@@ -272,7 +274,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The records of each recipe, and the node and message of each dead letter.
-    fn deployed(&self) -> (BTreeMap<String, Vec<Value>>, Vec<(String, String)>) {
+    fn deployed(&self) -> (ByRecipe, Vec<(String, String)>) {
         let read = |name: &str| {
             let topic = self.topic(name);
             self.world.read(&topic).into_iter().map(move |record| {

@@ -34,6 +34,8 @@ use crate::peers::Peers;
 #[derive(Clone)]
 pub struct Node(Arc<Shared>);
 
+type Planned = (Arc<Deployment>, Arc<Plan>);
+
 #[doc(hidden)]
 pub struct Shared {
     id: NodeId,
@@ -56,7 +58,7 @@ pub struct Shared {
     kafka_health: Mutex<Option<Result<(), String>>>,
     /// Why this node, as the leader, cannot write the control topic.
     backup_error: Mutex<Option<String>>,
-    plans: Mutex<HashMap<String, (Arc<Deployment>, Arc<Plan>)>>,
+    plans: Mutex<HashMap<String, Planned>>,
     modules: requests::Modules,
     fatal: watch::Sender<Option<String>>,
 }

@@ -42,16 +42,17 @@ pub struct Answer {
     pub status: u16,
     /// Parsed if it is JSON, and otherwise as text.
     pub body: Value,
-    pub headers: HeaderMap,
+    pub headers: Box<HeaderMap>,
 }
 
 impl Answer {
     pub fn to(request: RequestBuilder) -> Self {
         let read = |answer: reqwest::blocking::Response| {
-            let (status, headers, text) = (answer.status().as_u16(), answer.headers().clone(), answer.text()?);
+            let (status, headers, text) =
+                (answer.status().as_u16(), Box::new(answer.headers().clone()), answer.text()?);
             Ok(Self { status, headers, body: serde_json::from_str(&text).unwrap_or_else(|_| text.into()) })
         };
-        let silence = |error| Self { status: 0, body: format!("{error:?}").into(), headers: HeaderMap::new() };
+        let silence = |error| Self { status: 0, body: format!("{error:?}").into(), headers: Box::default() };
         request.send().and_then(read).unwrap_or_else(silence)
     }
 

@@ -109,6 +109,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/editor/schema": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** An Avro, Protobuf or JSON Schema for what a node gives */
+        post: operations["propose_schema"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/editor/tokens": {
         parameters: {
             query?: never;
@@ -160,6 +177,48 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/functions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the function modules */
+        get: operations["list_modules"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/functions/{module}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a function module */
+        get: operations["get_module"];
+        /**
+         * Register a function module on the whole cluster
+         * @description A topology that calls an earlier version keeps it until the topology is put again.
+         */
+        put: operations["put_module"];
+        post?: never;
+        /**
+         * Delete a function module
+         * @description While topologies call it, the answer is 409 and names them.
+         */
+        delete: operations["delete_module"];
         options?: never;
         head?: never;
         patch?: never;
@@ -765,6 +824,11 @@ export interface components {
              * @default null
              */
             only?: string[] | null;
+            /**
+             * @description The format to propose a schema in: `avro`, `protobuf` or `jsonSchema`. It is for keys if `field` is `keyFormat`.
+             * @default null
+             */
+            format?: string | null;
         };
         EditorSample: {
             /**
@@ -802,6 +866,15 @@ export interface components {
             column: number;
             type: string;
             modifiers: string[];
+        };
+        FunctionInfo: {
+            /** @description Without the `#`. */
+            name: string;
+            /** @description Such as `#maskEmail(email: string?) -> string?`. */
+            signature: string;
+            params: components["schemas"]["ParameterInfo"][];
+            result: string;
+            documentation: string;
         };
         Health: {
             status: components["schemas"]["HealthStatus"];
@@ -854,6 +927,20 @@ export interface components {
         };
         /** @enum {string} */
         MemberState: "UP" | "LEAVING" | "DOWN";
+        ModuleInfo: {
+            name: string;
+            /** @description The SHA-256 of its newest code. */
+            digest: string;
+            sizeBytes: number;
+            /** @description The topologies that call it, in any version. */
+            usedBy: string[];
+            /** @description Those of them that run an older version, until they are put again. */
+            outdated: string[];
+            functions: components["schemas"]["FunctionInfo"][];
+        };
+        ModuleList: {
+            modules: components["schemas"]["ModuleInfo"][];
+        };
         MoveOffsets: {
             offsets: components["schemas"]["OffsetChange"][];
             /** @description Empty every store too. By default state is kept, so records that are read again count again. */
@@ -961,6 +1048,11 @@ export interface components {
             /** @description After a move, what it means for state. */
             message?: string | null;
         };
+        ParameterInfo: {
+            name: string;
+            /** @description A final `?` admits null. */
+            type: string;
+        };
         PartitionExtent: {
             /** Format: int32 */
             partition: number;
@@ -1051,6 +1143,10 @@ export interface components {
             end: number;
             value: unknown;
             closed: boolean;
+        };
+        ProposedSchema: {
+            /** @description The text for a sink format's `schema`. */
+            schema: string;
         };
         RecordPage: {
             items: components["schemas"]["TopicRecord"][];
@@ -1234,6 +1330,11 @@ export interface components {
             created_at: number;
             definition: unknown;
         };
+        /**
+         * Format: binary
+         * @description A WebAssembly module, whatever `Content-Type` says.
+         */
+        Wasm: string;
         Written: {
             /** @description In the order of the request. */
             offsets: components["schemas"]["RecordPlace"][];
@@ -1434,6 +1535,39 @@ export interface operations {
             };
         };
     };
+    propose_schema: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EditorRequest"];
+            };
+        };
+        responses: {
+            /** @description The schema */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProposedSchema"];
+                };
+            };
+            /** @description A refusal or a failure; 429 and 503 are worth trying again */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     tokens: {
         parameters: {
             query?: never;
@@ -1511,6 +1645,142 @@ export interface operations {
         responses: {
             /** @description A WebSocket */
             101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or a failure; 429 and 503 are worth trying again */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    list_modules: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Each module, with its functions */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModuleList"];
+                };
+            };
+            /** @description A refusal or a failure; 429 and 503 are worth trying again */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    get_module: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The module's name. */
+                module: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The module */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModuleInfo"];
+                };
+            };
+            /** @description A refusal or a failure; 429 and 503 are worth trying again */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    put_module: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The module's name. */
+                module: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/wasm": components["schemas"]["Wasm"];
+            };
+        };
+        responses: {
+            /** @description The module's newest version */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModuleInfo"];
+                };
+            };
+            /** @description A new module */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModuleInfo"];
+                };
+            };
+            /** @description A refusal or a failure; 429 and 503 are worth trying again */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    delete_module: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The module's name. */
+                module: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is deleted */
+            204: {
                 headers: {
                     [name: string]: unknown;
                 };
