@@ -18,7 +18,10 @@ pub const MAX_VALUE_BYTES: usize = 32 << 20;
 pub const MAX_VALUE_LEVELS: usize = crate::json::MAX_DEPTH;
 pub const MAX_DECIMAL_DIGITS: usize = 1_000;
 pub const MAX_REGEX_CHARS: usize = 2_000;
-pub const MAX_COMPILED_REGEX_BYTES: usize = 2 << 20;
+/// Each repetition of a class such as `\p{L}` takes some 50 KB.
+pub const MAX_COMPILED_REGEX_BYTES: usize = 16 << 20;
+/// Lower, since any record can have a pattern compiled, and each thread keeps many.
+pub(crate) const MAX_COMPUTED_REGEX_BYTES: usize = 2 << 20;
 
 const READ_BYTES_PER_STEP: usize = 64;
 const BUILT_BYTES_PER_STEP: usize = 16;

@@ -55,6 +55,13 @@ pub(super) static STATICS: Section = section! { "T(Character)", Owner::Types(&[T
         |c| code(c.char(0)) - code(c.char(1));
     /// A character or a code point as a string.
     "toString(x: character) -> string" ["T(Character).toString(65)" => r#""A""#] |c| c.char(0).to_string();
+    /// A code point as a list of one character, even where Java needs two.
+    "toChars(x: character) -> list of character" ["T(String).valueOf(T(Character).toChars(128512))" => r#""😀""#]
+        |c| Value::list([Value::Char(c.char(0))]);
+    /// The least radix.
+    "MIN_RADIX -> integer" ["T(Character).MIN_RADIX" => "2"] |_| 2;
+    /// The greatest radix.
+    "MAX_RADIX -> integer" ["T(Character).MAX_RADIX" => "36"] |_| 36;
     /// A string of one character as that character.
     "valueOf(x: character) -> character" ["T(Character).valueOf('a') == 'a'.charAt(0)" => "true"] |c| c.char(0);
 };

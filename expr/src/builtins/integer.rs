@@ -6,7 +6,7 @@ use super::character::radix;
 use super::entry::{Owner, Section, section};
 use super::{Call, Type};
 use crate::error::{EvalError, Result, shorten};
-use crate::ops::convert;
+use crate::ops::{arithmetic, convert};
 
 pub(super) static INTEGER_STATICS: Section = section! { "T(Integer)", Owner::Types(&[Type::Integer]);
     /// The 32-bit integer that the text spells.
@@ -27,6 +27,21 @@ pub(super) static INTEGER_STATICS: Section = section! { "T(Integer)", Owner::Typ
     "toUnsignedString(x: integer) -> string" ["T(Integer).toUnsignedString(-1)" => r#""4294967295""#] |c| bits(c)?.to_string();
     /// The 32 bits in reverse order.
     "reverse(x: integer) -> integer" ["T(Integer).reverse(1)" => "-2147483648"] |c| bits(c)?.reverse_bits() as i32;
+    /// The 32 bits turned left by `distance`.
+    "rotateLeft(x: integer, distance: integer) -> integer" ["T(Integer).rotateLeft(3, 31)" => "-2147483647"]
+        |c| bits(c)?.rotate_left(c.int(1) as u32) as i32;
+    /// The 32 bits turned right by `distance`.
+    "rotateRight(x: integer, distance: integer) -> integer" ["T(Integer).rotateRight(1, 2)" => "1073741824"]
+        |c| bits(c)?.rotate_right(c.int(1) as u32) as i32;
+    /// The 32 bits of the unsigned number that the text spells.
+    "parseUnsignedInt(text: string, radix?: integer) -> integer" ["T(Integer).parseUnsignedInt('ffffffff', 16)" => "-1"]
+        |c| parse_unsigned(c, 32)? as i32;
+    /// The quotient, with both read as 32 unsigned bits.
+    "divideUnsigned(x: integer, y: integer) -> integer" ["T(Integer).divideUnsigned(-1, 2)" => "2147483647"]
+        |c| divide_unsigned(c, 32)?.0 as i32;
+    /// The remainder, with both read as 32 unsigned bits.
+    "remainderUnsigned(x: integer, y: integer) -> integer" ["T(Integer).remainderUnsigned(-1, 7)" => "3"]
+        |c| divide_unsigned(c, 32)?.1 as i32;
     /// How many of the 32 bits are set.
     "bitCount(x: integer) -> integer" ["T(Integer).bitCount(7)" => "3"] |c| i64::from(bits(c)?.count_ones());
     /// The zeros above the highest set bit of 32.
@@ -66,6 +81,23 @@ pub(super) static LONG_STATICS: Section = section! { "T(Long)", Owner::Types(&[T
     /// The 64 bits as the text of a number that is not negative.
     "toUnsignedString(x: integer) -> string" ["T(Long).toUnsignedString(-1)" => r#""18446744073709551615""#]
         |c| (c.int(0) as u64).to_string();
+    /// The 64 bits in reverse order.
+    "reverse(x: integer) -> integer" ["T(Long).reverse(2)" => "4611686018427387904"] |c| c.int(0).reverse_bits();
+    /// The 64 bits turned left by `distance`.
+    "rotateLeft(x: integer, distance: integer) -> integer" ["T(Long).rotateLeft(1, 32)" => "4294967296"]
+        |c| c.int(0).rotate_left(c.int(1) as u32);
+    /// The 64 bits turned right by `distance`.
+    "rotateRight(x: integer, distance: integer) -> integer" ["T(Long).rotateRight(1, 32)" => "4294967296"]
+        |c| c.int(0).rotate_right(c.int(1) as u32);
+    /// The 64 bits of the unsigned number that the text spells.
+    "parseUnsignedLong(text: string, radix?: integer) -> integer" ["T(Long).parseUnsignedLong('18446744073709551615')" => "-1"]
+        |c| parse_unsigned(c, 64)? as i64;
+    /// The quotient, with both read as 64 unsigned bits.
+    "divideUnsigned(x: integer, y: integer) -> integer" ["T(Long).divideUnsigned(-1, 2)" => "9223372036854775807"]
+        |c| divide_unsigned(c, 64)?.0 as i64;
+    /// The remainder, with both read as 64 unsigned bits.
+    "remainderUnsigned(x: integer, y: integer) -> integer" ["T(Long).remainderUnsigned(-1, 7)" => "1"]
+        |c| divide_unsigned(c, 64)?.1 as i64;
     /// How many of the 64 bits are set.
     "bitCount(x: integer) -> integer" ["T(Long).bitCount(-1)" => "64"] |c| i64::from(c.int(0).count_ones());
     /// The zeros above the highest set bit.
@@ -95,6 +127,9 @@ pub(super) static SHARED_STATICS: Section = section! { "T(Integer) and T(Long)",
         |c| BigInt::from(c.int(0)).to_str_radix(radix(c.int(1)).unwrap_or(10));
     /// -1, 0 or 1 as `x` is less than, equal to or greater than `y`.
     "compare(x: integer, y: integer) -> integer" ["T(Integer).compare(1, 2)" => "-1"] |c| c.int(0).cmp(&c.int(1)) as i64;
+    /// As `compare`, with both read as unsigned.
+    "compareUnsigned(x: integer, y: integer) -> integer" ["T(Integer).compareUnsigned(-1, 2)" => "1"]
+        |c| (c.int(0) as u64).cmp(&(c.int(1) as u64)) as i64;
     /// The greater.
     "max(x: integer, y: integer) -> integer" ["T(Long).max(1, 2)" => "2"] |c| c.int(0).max(c.int(1));
     /// The lesser.
@@ -116,6 +151,8 @@ pub(super) static SHORT_STATICS: Section = section! { "T(Short)", Owner::Types(&
     "toString(x: integer) -> string" ["T(Short).toString(12)" => r#""12""#] |c| within(c.int(0), 16)?.to_string();
     /// The 16 bits as a number that is not negative.
     "toUnsignedInt(x: integer) -> integer" ["T(Short).toUnsignedInt(-1)" => "65535"] |c| within(c.int(0), 16)? & 0xffff;
+    /// The difference of the two.
+    "compare(x: integer, y: integer) -> integer" ["T(Short).compare(1, 5)" => "-4"] |c| within(c.int(0), 16)? - within(c.int(1), 16)?;
     /// The greatest 16-bit integer.
     "MAX_VALUE -> integer" ["T(Short).MAX_VALUE" => "32767"] |_| i32::from(i16::MAX);
     /// The least 16-bit integer.
@@ -131,6 +168,8 @@ pub(super) static BYTE_STATICS: Section = section! { "T(Byte)", Owner::Types(&[T
     "toString(x: integer) -> string" ["T(Byte).toString(12)" => r#""12""#] |c| within(c.int(0), 8)?.to_string();
     /// The 8 bits as a number that is not negative.
     "toUnsignedInt(x: integer) -> integer" ["T(Byte).toUnsignedInt(-1)" => "255"] |c| within(c.int(0), 8)? & 0xff;
+    /// The difference of the two.
+    "compare(x: integer, y: integer) -> integer" ["T(Byte).compare(1, 5)" => "-4"] |c| within(c.int(0), 8)? - within(c.int(1), 8)?;
     /// The greatest 8-bit integer.
     "MAX_VALUE -> integer" ["T(Byte).MAX_VALUE" => "127"] |_| i32::from(i8::MAX);
     /// The least 8-bit integer.
@@ -152,10 +191,26 @@ fn not_an_integer(text: &str) -> EvalError {
     EvalError::invalid(format!("'{}' is not an integer", shorten(text)))
 }
 
+fn radix_of(call: &Call) -> Result<u32> {
+    radix(call.int_or(1, 10)).ok_or_else(|| EvalError::invalid("a radix must be from 2 to 36"))
+}
+
+fn parse_unsigned(call: &Call, width: u32) -> Result<u64> {
+    let (text, most) = (call.str(0), u64::MAX >> (64 - width));
+    let number = u64::from_str_radix(text, radix_of(call)?).ok().filter(|number| *number <= most);
+    number.ok_or_else(|| EvalError::invalid(format!("'{}' is not an integer from 0 to {most}", shorten(text))))
+}
+
+/// The quotient and the remainder.
+fn divide_unsigned(call: &Call, width: u32) -> Result<(u64, u64)> {
+    let unsigned = |index| within(call.int(index), width).map(|number| number as u64 & (u64::MAX >> (64 - width)));
+    let (x, y) = (unsigned(0)?, unsigned(1)?);
+    x.checked_div(y).zip(x.checked_rem(y)).ok_or_else(arithmetic::division_by_zero)
+}
+
 fn parse(call: &Call, width: u32) -> Result<i64> {
     let text = call.arg(0).to_text();
-    let radix = radix(call.int_or(1, 10)).ok_or_else(|| EvalError::invalid("a radix must be from 2 to 36"))?;
-    within(i64::from_str_radix(&text, radix).map_err(|_| not_an_integer(&text))?, width)
+    within(i64::from_str_radix(&text, radix_of(call)?).map_err(|_| not_an_integer(&text))?, width)
 }
 
 fn value_of(call: &Call, width: u32) -> Result<i64> {

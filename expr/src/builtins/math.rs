@@ -90,6 +90,9 @@ pub(super) static STATICS: Section = section! { "T(Math)", Owner::Types(&[Type::
     "nextUp(x: double) -> double" ["T(Math).nextUp(1.0)" => "1.0000000000000002"].free() |c| c.double(0).next_up();
     /// The next double below `x`.
     "nextDown(x: double) -> double" ["T(Math).nextDown(1.0)" => "0.9999999999999999"].free() |c| c.double(0).next_down();
+    /// The next double, or float, after `x` in the direction of `y`.
+    "nextAfter(x: number, y: double) -> number" ["T(Math).nextAfter(1.0, 0.0)" => "0.9999999999999999"].free()
+        .shaped(|known, _| floating_shape(known)) |c| next_after(c.arg(0), c.double(0), c.double(1));
     /// The gap between `x` and the next double away from 0.
     "ulp(x: double) -> double" ["T(Math).ulp(4503599627370496.0)" => "1.0"].free() |c| c.double(0).abs().next_up() - c.double(0).abs();
     /// `x` times 2 to the power `n`.
@@ -112,6 +115,9 @@ pub(super) static STATICS: Section = section! { "T(Math)", Owner::Types(&[Type::
     /// The same as `x * y`.
     "multiplyExact(x: integer, y: integer) -> integer" ["T(Math).multiplyExact(2, 3)" => "6"].free()
         |c| exact(c, Arithmetic::Multiply)?;
+    /// The upper 64 bits of the 128-bit product.
+    "multiplyHigh(x: integer, y: integer) -> integer" ["T(Math).multiplyHigh(T(Long).MAX_VALUE, 8L)" => "3"].free()
+        |c| ((i128::from(c.int(0)) * i128::from(c.int(1))) >> 64) as i64;
     /// The same as `x + 1`.
     "incrementExact(x: integer) -> integer" ["T(Math).incrementExact(1)" => "2"].free() |c| exact(c, Arithmetic::Add)?;
     /// The same as `x - 1`.
@@ -180,6 +186,14 @@ fn exact(call: &Call, op: Arithmetic) -> Result<i64> {
 /// Whether cutting off the quotient's fraction raises it.
 fn rounds_up(call: &Call) -> Result<bool> {
     exact(call, Arithmetic::Remainder).map(|remainder| remainder != 0 && (remainder < 0) != (call.int(1) < 0))
+}
+
+fn next_after(model: &Value, x: f64, y: f64) -> Value {
+    match model {
+        Value::Float(start) if x < y => start.next_up().into(),
+        Value::Float(start) if x > y => start.next_down().into(),
+        _ => floating_like(model, libm::nextafter(x, y)),
+    }
 }
 
 fn floating_like(model: &Value, number: f64) -> Value {

@@ -20,6 +20,7 @@ mod signature;
 mod string;
 #[cfg(test)]
 mod tests;
+mod text_block;
 mod types;
 
 use std::collections::HashMap;

@@ -65,6 +65,10 @@ pub(super) static DOUBLE_STATICS: Section = section! { "T(Double)", Owner::Types
         |c| (if c.double(0).is_nan() { f64::NAN } else { c.double(0) }).to_bits() as i64;
     /// The double with these 64 bits.
     "longBitsToDouble(bits: integer) -> double" ["T(Double).longBitsToDouble(0)" => "0.0"] |c| f64::from_bits(c.int(0) as u64);
+    /// The same as `x.hashCode()`.
+    "hashCode(x: double) -> integer" ["T(Double).hashCode(1.5)" => "1073217536"] |c| super::object::hash_code(&Value::Double(c.double(0)));
+    /// In hexadecimal, with a binary exponent.
+    "toHexString(x: double) -> string" ["T(Double).toHexString(-0.75)" => r#""-0x1.8p-1""#] |c| hexadecimal(c.double(0));
     /// The greatest finite double.
     "MAX_VALUE -> double" ["T(Double).MAX_VALUE > 1e308" => "true"] |_| f64::MAX;
     /// The least positive double.
@@ -93,6 +97,12 @@ pub(super) static FLOAT_STATICS: Section = section! { "T(Float)", Owner::Types(&
     "min(x: double, y: double) -> float" ["T(Float).min(1, 2)" => "1.0"] |c| min(c.double(0), c.double(1)) as f32;
     /// The sum.
     "sum(x: double, y: double) -> float" ["T(Float).sum(1, 2)" => "3.0"] |c| c.double(0) as f32 + c.double(1) as f32;
+    /// The 32 bits of `x`.
+    "floatToIntBits(x: double) -> integer" ["T(Float).floatToIntBits(-2f)" => "-1073741824"]
+        |c| (if c.double(0).is_nan() { f32::NAN } else { c.double(0) as f32 }).to_bits() as i32;
+    /// The float with these 32 bits.
+    "intBitsToFloat(bits: integer) -> float" ["T(Float).intBitsToFloat(1069547520)" => "1.5"]
+        |c| f32::from_bits(super::integer::within(c.int(0), 32)? as u32);
     /// The greatest finite float.
     "MAX_VALUE -> float" ["'' + T(Float).MAX_VALUE" => r#""3.4028235E38""#] |_| f32::MAX;
     /// The least positive float.
@@ -107,6 +117,19 @@ pub(super) static FLOAT_STATICS: Section = section! { "T(Float)", Owner::Types(&
 
 fn parse<F: std::str::FromStr>(text: &str) -> Result<F> {
     convert::parse_floating(text).ok_or_else(|| EvalError::invalid(format!("'{}' is not a number", shorten(text))))
+}
+
+fn hexadecimal(number: f64) -> String {
+    if !number.is_finite() {
+        return Value::Double(number).to_string();
+    }
+    let (lead, exponent) = match (number.to_bits() >> 52 & 0x7ff) as i32 {
+        0 => (0, if number == 0.0 { 0 } else { -1022 }),
+        biased => (1, biased - 1023),
+    };
+    let fraction = format!("{:013x}", number.to_bits() & ((1 << 52) - 1));
+    let sign = if number.is_sign_negative() { "-" } else { "" };
+    format!("{sign}0x{lead}.{:0<1}p{exponent}", fraction.trim_end_matches('0'))
 }
 
 fn whole(number: &Value) -> Result<i64> {

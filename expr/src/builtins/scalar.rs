@@ -28,6 +28,8 @@ pub(super) static BOOLEAN_STATICS: Section = section! { "T(Boolean)", Owner::Typ
     "logicalOr(x: boolean, y: boolean) -> boolean" ["T(Boolean).logicalOr(true, false)" => "true"] |c| c.flag(0) || c.flag(1);
     /// Whether exactly one is true.
     "logicalXor(x: boolean, y: boolean) -> boolean" ["T(Boolean).logicalXor(true, true)" => "false"] |c| c.flag(0) != c.flag(1);
+    /// The same as `x.hashCode()`.
+    "hashCode(x: boolean) -> integer" ["T(Boolean).hashCode(true)" => "1231"] |c| super::object::hash_code(c.arg(0));
     /// True.
     "TRUE -> boolean" ["T(Boolean).TRUE.equals(null)" => "false"] |_| true;
     /// False.

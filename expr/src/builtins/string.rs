@@ -4,10 +4,10 @@ use smol_str::StrExt;
 
 use super::character::{fold_case, is_whitespace};
 use super::entry::{Owner, Section, section};
-use super::{Call, Type, charset, format};
-use crate::error::{EvalError, Result};
+use super::{Call, Type, charset, format, text_block};
+use crate::error::{EvalError, Result, shorten};
 use crate::limits::{TextBuilder, check_bytes};
-use crate::ops::{arithmetic, convert, utf16};
+use crate::ops::{arithmetic, bounds, convert, utf16};
 use crate::value::{Kind, Kinds, Value};
 
 pub(super) static METHODS: Section = section! { "Strings", Owner::Values(Kinds::of(&[Kind::Str]));
@@ -43,12 +43,20 @@ pub(super) static METHODS: Section = section! { "Strings", Owner::Values(Kinds::
         |c| utf16::char_of(utf16::unit_at(c.text(), c.int(0))?);
     /// The code point at `index`.
     "codePointAt(index: integer) -> integer" ["'A'.codePointAt(0)" => "65"] |c| code_point_at(c.text(), c.int(0))?;
+    /// The code point that ends just before `index`.
+    "codePointBefore(index: integer) -> integer" ["'a😀'.codePointBefore(3)" => "128512"] |c| code_point_before(c.text(), c.int(0))?;
+    /// The index that lies `count` code points after `index`, or before it if `count` is negative.
+    "offsetByCodePoints(index: integer, count: integer) -> integer" ["'😀ab'.offsetByCodePoints(0, 2)" => "3"]
+        |c| offset_by_code_points(c.text(), c.int(0), c.int(1))?;
     /// The code points, as integers.
     "codePoints() -> list of integer" ["'😀'.codePoints()" => "[128512]"]
         |c| { check_items(c.text().len())?; Value::list(c.text().chars().map(|one| Value::Int(u32::from(one).into()))) };
     /// Whether `length` units from `offset` equal those of `other` from `otherOffset`.
     "regionMatches(offset: integer, other: string, otherOffset: integer, length: integer) -> boolean"
-        ["'hello'.regionMatches(1, 'yell', 1, 3)" => "true"] |c| region_matches(c);
+        ["'hello'.regionMatches(1, 'yell', 1, 3)" => "true"] |c| region_matches(c, 0, false);
+    /// The same, ignoring letter case if `ignoreCase`.
+    "regionMatches(ignoreCase: boolean, offset: integer, other: string, otherOffset: integer, length: integer) -> boolean"
+        ["'hello'.regionMatches(true, 1, 'YELL', 1, 3)" => "true"] |c| region_matches(c, 1, c.flag(0));
     /// How many code points lie from `begin` up to `end`.
     "codePointCount(begin: integer, end: integer) -> integer" ["'😀'.codePointCount(0, 2)" => "1"]
         |c| utf16::substring(c.text(), c.int(0), c.int(1))?.to_text().chars().count();
@@ -64,6 +72,10 @@ pub(super) static METHODS: Section = section! { "Strings", Owner::Values(Kinds::
     /// In lower case.
     "toLowerCase() -> string" ["'ÄB'.toLowerCase()" => r#""äb""#]
         |c| if c.text().is_ascii() { c.text().to_ascii_lowercase_smolstr() } else { c.text().to_lowercase().into() };
+    /// In upper case, by the rules of a locale other than Lithuanian.
+    "toUpperCase(locale: string) -> string" ["'title'.toUpperCase('tr')" => r#""TİTLE""#] |c| upper_in(c.text(), c.str(0))?;
+    /// In lower case, by the rules of a locale other than Lithuanian.
+    "toLowerCase(locale: string) -> string" ["'TITLE'.toLowerCase('en')" => r#""title""#] |c| lower_in(c.text(), c.str(0))?;
     /// Without spaces and control characters at either end.
     "trim() -> string" ["' a '.trim()" => r#""a""#] |c| c.text().trim_matches(|character| character <= ' ');
     /// Without white space at either end.
@@ -72,6 +84,12 @@ pub(super) static METHODS: Section = section! { "Strings", Owner::Values(Kinds::
     "stripLeading() -> string" ["' a '.stripLeading()" => r#""a ""#] |c| c.text().trim_start_matches(is_whitespace);
     /// Without white space at the end.
     "stripTrailing() -> string" ["' a '.stripTrailing()" => r#"" a""#] |c| c.text().trim_end_matches(is_whitespace);
+    /// With `count` spaces before each line, or that many fewer if it is negative, and a line feed after each.
+    "indent(count: integer) -> string" ["'a'.indent(2)" => r#""  a\n""#] |c| text_block::indent(c.text(), c.int(0))?;
+    /// Without the indentation that all lines share, and without white space at their ends.
+    "stripIndent() -> string" ["' a%n  b '.formatted().stripIndent()" => r#""a\n b""#] |c| text_block::strip_indent(c.text());
+    /// With Java's escapes, such as `\n` and `\101`, replaced by their characters.
+    "translateEscapes() -> string" [r"'a\tb\101'.translateEscapes()" => r#""a\tbA""#] |c| text_block::translate_escapes(c.text())?;
     /// With `other` appended.
     "concat(other: string) -> string" ["'a'.concat('b')" => r#""ab""#] |c| [c.text(), c.str(0)].concat();
     /// The text `count` times over.
@@ -117,6 +135,12 @@ pub(super) static STATICS: Section = section! { "T(String)", Owner::Types(&[Type
     "join(delimiter: text, parts...: any) -> string" ["T(String).join('-', {'a', 'b'})" => r#""a-b""#] |c| join(c)?;
     /// The same as `x.toString()`.
     "valueOf(x: value) -> string" ["T(String).valueOf(1.0)" => r#""1.0""#] |c| super::object::to_string(c.arg(0))?;
+    /// The characters as text. `valueOf` does the same straight around `toCharArray()` or `toChars(…)`.
+    "copyValueOf(characters: list) -> string" ["T(String).copyValueOf('abc'.toCharArray())" => r#""abc""#] |c| text_of(c.list(0))?;
+    /// `count` of the characters, from `offset`, as text.
+    "copyValueOf(characters: list, offset: integer, count: integer) -> string"
+        ["T(String).copyValueOf('abc'.toCharArray(), 1, 2)" => r#""bc""#]
+        |c| text_of(&c.list(0)[bounds::range(c.int(1), c.int(1).saturating_add(c.int(2)), c.list(0).len(), "a list")?])?;
 };
 
 pub(super) static OPERATORS: Section = section! { "Operators", Owner::Operator;
@@ -142,9 +166,33 @@ fn starts_with(call: &Call) -> bool {
     }
 }
 
-fn region_matches(call: &Call) -> bool {
-    let region = |text, offset: i64| utf16::substring(text, offset, offset.saturating_add(call.int(3).max(0))).ok();
-    region(call.text(), call.int(0)).is_some_and(|own| Some(own) == region(call.str(1), call.int(2)))
+/// `first` is the place of `offset` among the arguments.
+fn region_matches(call: &Call, first: usize, ignore_case: bool) -> bool {
+    let region = |text, offset: i64| {
+        let part = utf16::substring(text, offset, offset.saturating_add(call.int(first + 3).max(0))).ok()?;
+        Some(if ignore_case { Value::from(folded(&part.to_text())) } else { part })
+    };
+    region(call.text(), call.int(first))
+        .is_some_and(|own| Some(own) == region(call.str(first + 1), call.int(first + 2)))
+}
+
+/// Whether the locale tells dotted from dotless i. Lithuanian is the only other that Java treats apart.
+fn is_turkic(locale: &str) -> Result<bool> {
+    match locale.split(['-', '_', ' ']).next().unwrap_or_default().to_ascii_lowercase().as_str() {
+        "lt" => {
+            Err(EvalError::invalid(format!("there are no case rules for '{}'; leave the locale out", shorten(locale))))
+        }
+        language => Ok(matches!(language, "tr" | "az")),
+    }
+}
+
+fn upper_in(text: &str, locale: &str) -> Result<String> {
+    Ok(if is_turkic(locale)? { text.replace('i', "İ").to_uppercase() } else { text.to_uppercase() })
+}
+
+fn lower_in(text: &str, locale: &str) -> Result<String> {
+    let turkic = || text.replace("I\u{307}", "i").replace('İ', "i").replace('I', "ı");
+    Ok(if is_turkic(locale)? { turkic().to_lowercase() } else { text.to_lowercase() })
 }
 
 /// A number as the part to look for is a code point.
@@ -172,6 +220,34 @@ fn code_point_at(text: &str, index: i64) -> Result<i64> {
     Ok(decoded.and_then(|character| character.ok()).map_or(unit.into(), |character| u32::from(character).into()))
 }
 
+fn code_point_before(text: &str, index: i64) -> Result<i64> {
+    bounds::range(index.saturating_sub(1), index, utf16::length(text), "a string")?;
+    let pair = code_point_at(text, index - 2).ok().filter(|code| *code > 0xffff);
+    Ok(pair.unwrap_or(utf16::unit_at(text, index - 1)?.into()))
+}
+
+fn offset_by_code_points(text: &str, index: i64, count: i64) -> Result<i64> {
+    let length = utf16::length(text);
+    let (begin, end) = if count < 0 { (0, index) } else { (index, length as i64) };
+    let side = utf16::substring(text, begin, end)?;
+    let (side, wanted) = (side.to_text(), count.unsigned_abs() as usize);
+    if side.chars().count() < wanted {
+        return Err(bounds::out_of_range(index.saturating_add(count), length, "a string"));
+    }
+    let widths = side.chars().map(|one| one.len_utf16() as i64);
+    Ok(if count < 0 {
+        index - widths.rev().take(wanted).sum::<i64>()
+    } else {
+        index + widths.take(wanted).sum::<i64>()
+    })
+}
+
+fn text_of(characters: &[Value]) -> Result<String> {
+    let character =
+        |item| convert::to_char(item).ok_or_else(|| EvalError::mismatch(0, item, "`copyValueOf` needs characters"));
+    characters.iter().map(character).collect()
+}
+
 fn replace(call: &Call) -> Result {
     let mut out = TextBuilder::default();
     for (at, piece) in call.text().split(call.str(0)).enumerate() {
@@ -182,7 +258,7 @@ fn replace(call: &Call) -> Result {
 }
 
 fn lines(text: &str) -> Value {
-    Value::list(text.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(Value::from))
+    Value::list(text_block::normalized(text).split_terminator('\n').map(Value::from))
 }
 
 fn join(call: &Call) -> Result {

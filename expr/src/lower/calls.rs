@@ -81,8 +81,11 @@ impl Lowering<'_> {
         let Some(owner) = self.allowed_type(owner).filter(|_| !name.text.is_empty()) else {
             return Node::new(Op::Invalid, args, expr.span);
         };
-        let spreads = matches!(owner, Type::List | Type::Set) && name.text == "of" && is_one_array(&expr.children[1..]);
-        let meant = if spreads { "copyOf" } else { name.text.as_str() };
+        let meant = match (owner, name.text.as_str(), maker(&expr.children[1..]), args.len()) {
+            (Type::List | Type::Set, "of", Some("split" | "toArray"), 1) => "copyOf",
+            (Type::String, "valueOf", Some("toCharArray" | "toChars"), 1 | 3) => "copyValueOf",
+            (_, written, ..) => written,
+        };
         let named = || builtins::statics_of(owner).filter(|member| member.name() == meant);
         let is_call = matches!(expr.kind, ExprKind::Method(..));
         if let Some(builtin) = named().find(|member| member.takes(args.len()) && !(is_call && member.is_constant())) {
@@ -124,9 +127,9 @@ impl Lowering<'_> {
     }
 }
 
-/// Java spreads an array over `of(…)`, but not a list. Both are lists here, so only the call that made it can tell.
-fn is_one_array(args: &[Expr]) -> bool {
-    matches!(args, [Expr { kind: ExprKind::Method(name, _), .. }] if matches!(name.text.as_str(), "split" | "toArray"))
+/// The method that gave the first argument. Java has overloads for arrays, which are lists here, so only that can tell.
+fn maker(args: &[Expr]) -> Option<&str> {
+    if let ExprKind::Method(name, _) = &args.first()?.kind { Some(name.text.as_str()) } else { None }
 }
 
 fn unknown(code: &'static str, name: &Name, message: String, near: Option<String>) -> Diagnostic {

@@ -13,7 +13,7 @@ use regex::{Regex, RegexBuilder};
 use smallvec::SmallVec;
 
 use crate::error::{EvalError, Result, shorten};
-use crate::limits::{Budget, MAX_COMPILED_REGEX_BYTES, MAX_REGEX_CHARS, TextBuilder};
+use crate::limits::{Budget, MAX_COMPILED_REGEX_BYTES, MAX_COMPUTED_REGEX_BYTES, MAX_REGEX_CHARS, TextBuilder};
 use crate::value::{Layout, List, Map, Value};
 use replacement::Replacement;
 
@@ -36,14 +36,15 @@ pub(crate) struct Pattern {
     group_names: Layout,
     size: usize,
     looks_far: bool,
+    max_bytes: usize,
 }
 
 fn invalid(source: &str, reason: &str) -> EvalError {
     EvalError::new("invalid-regex", format!("the regular expression '{}' is refused: {reason}", shorten(source)))
 }
 
-fn build(source: &str, regex: &str) -> Result<Regex> {
-    RegexBuilder::new(regex).size_limit(MAX_COMPILED_REGEX_BYTES).build().map_err(|error| match error {
+fn build(source: &str, regex: &str, max_bytes: usize) -> Result<Regex> {
+    RegexBuilder::new(regex).size_limit(max_bytes).build().map_err(|error| match error {
         regex::Error::CompiledTooBig(_) => invalid(source, "it is too large once its repetitions are written out"),
         other => invalid(source, other.to_string().rsplit("error: ").next().unwrap_or_default()),
     })
@@ -51,11 +52,15 @@ fn build(source: &str, regex: &str) -> Result<Regex> {
 
 impl Pattern {
     pub(crate) fn new(source: &str) -> Result<Pattern> {
+        Pattern::within(source, MAX_COMPILED_REGEX_BYTES)
+    }
+
+    fn within(source: &str, max_bytes: usize) -> Result<Pattern> {
         if source.chars().nth(MAX_REGEX_CHARS).is_some() {
             return Err(invalid(source, &format!("it is longer than the limit of {MAX_REGEX_CHARS} characters")));
         }
         let translation = translate::translate(source).map_err(|reason| invalid(source, &reason))?;
-        let regex = build(source, &translation.regex)?;
+        let regex = build(source, &translation.regex, max_bytes)?;
         let delimiter = match *source.as_bytes() {
             [only] if !b".$|()[{^?*+\\".contains(&only) => Some(only),
             [b'\\', escaped] if escaped.is_ascii_punctuation() => Some(escaped),
@@ -70,6 +75,7 @@ impl Pattern {
             delimiter,
             size: translation.size,
             looks_far: translation.looks_far,
+            max_bytes,
         })
     }
 
@@ -79,8 +85,10 @@ impl Pattern {
             if let Some(known) = recent.iter().find(|known| known.source == source) {
                 return Ok(known.clone());
             }
-            let pattern =
-                Arc::new(Pattern::new(source).or_else(|error| budget.spend(50 * STEPS_TO_COMPILE).and(Err(error)))?);
+            let pattern = Arc::new(
+                Pattern::within(source, MAX_COMPUTED_REGEX_BYTES)
+                    .or_else(|error| budget.spend(50 * STEPS_TO_COMPILE).and(Err(error)))?,
+            );
             recent.truncate(MAX_CACHED_PATTERNS - 1);
             recent.insert(0, pattern.clone());
             Ok(pattern)
@@ -104,14 +112,19 @@ impl Pattern {
     fn before_final_break(&self, text: &str) -> Result<Option<&Regex>> {
         let Some(loose) = self.loose.as_ref().filter(|_| text.ends_with(['\n', '\r'])) else { return Ok(None) };
         let variant = || format!(r"{}()(?:\r\n|\r|\n)?\z", self.regex.as_str().trim_end_matches(r"\z"));
-        loose.get_or_init(|| build(&self.source, &variant())).as_ref().map(Some).map_err(EvalError::clone)
+        loose
+            .get_or_init(|| build(&self.source, &variant(), self.max_bytes))
+            .as_ref()
+            .map(Some)
+            .map_err(EvalError::clone)
     }
 
     /// Whether all of `text` matches.
     #[inline]
     pub(crate) fn matches(&self, text: &str, budget: &Budget) -> Result<bool> {
         self.pay_for(text, budget)?;
-        let anchored = self.anchored.get_or_init(|| build(&self.source, &format!("\\A(?:{})\\z", self.regex)));
+        let anchored =
+            self.anchored.get_or_init(|| build(&self.source, &format!("\\A(?:{})\\z", self.regex), self.max_bytes));
         anchored.as_ref().map(|regex| regex.is_match(text)).map_err(EvalError::clone)
     }
 

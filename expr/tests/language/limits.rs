@@ -98,6 +98,7 @@ fn size_of_a_result() {
     for text in [
         "'ab'.repeat(2000000000)",
         "'ab' * 9000000000000000000",
+        "value.indent(2000000000)",
         "value.replace('x', value)",
         "value.replaceAll('x', value)",
         "'%2000000000s'.formatted(1)",
@@ -134,4 +135,16 @@ fn regular_expressions() {
     assert_eq!(refusal("value matches '(a{1000}){1000}'", &backtracking), "invalid-regex");
     assert_eq!(refusal("'a' matches value", &backtracking), "invalid-regex");
     assert_eq!(refusal("value.repeat(200) matches '.*a.{500}'", &backtracking), "too-many-steps");
+}
+
+#[test]
+fn size_of_a_compiled_regular_expression() {
+    let (name, ordinary) = (Value::from("Zoë 7"), r"[\p{L}\p{N} .@]{1,255}");
+    for pattern in [ordinary, "(?s).{0,5000}"] {
+        assert_eq!(outcome(&format!("value matches '{pattern}'"), &name, &Functions::default()), Ok(true.into()));
+    }
+    assert_eq!(refusal(r"value matches '\p{L}{1,500}'", &name), "invalid-regex");
+    // Writing this one out would take gigabytes, so the refusal must come on reaching the limit.
+    assert_eq!(refusal(r"value matches '(\p{L}{1000}){1000}'", &name), "invalid-regex");
+    assert_eq!(refusal("'a' matches value", &ordinary.into()), "invalid-regex");
 }
