@@ -18,7 +18,7 @@ parameters = { "path.topic" = "SCRATCH" }
 "#;
 
 #[test]
-#[ignore = "needs schemathesis, which `make test` installs"]
+#[ignore = "slow; run it with --ignored, with .venv/bin on PATH"]
 fn schemathesis_finds_no_server_error() {
     let (world, folder) = (World::new(), tempfile::tempdir().unwrap());
     let (input, output) = (world.topic("visits", 2), world.name("counts"));

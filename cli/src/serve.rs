@@ -30,7 +30,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let outcome = runtime.block_on(serve(settings, codecs.clone()));
     // A call to a broker that is down must not hold up the exit.
     runtime.shutdown_background();
-    outcome.map(|()| ExitCode::SUCCESS)
+    if let Err(error) = &outcome {
+        eprintln!("error: {error:#}");
+    }
+    millrace_worker::end_process(outcome.is_ok())
 }
 
 async fn serve(mut settings: Settings, codecs: Codecs) -> Result<()> {

@@ -20,6 +20,7 @@ pub use blueprint::plan_of;
 pub use control_topic::ControlTopic;
 pub use deploy::{Inspection, PrepareError};
 pub use kafka::{Kafka, KafkaError, KafkaSettings, NewTopicSpec, OffsetQuery, TopicInfo};
+pub use raw::end_process;
 pub use worker::{Worker, WorkerSettings};
 
 fn wall_ms() -> i64 {

@@ -499,3 +499,11 @@ pub fn take_errors(client: &impl Native) -> Vec<Error> {
         }
     }
 }
+
+/// Ends the process without the C++ destructors that `exit` runs, which abort if a thread is still inside RocksDB.
+pub fn end_process(succeeded: bool) -> ! {
+    unsafe extern "C" {
+        safe fn _exit(status: c_int) -> !;
+    }
+    _exit(c_int::from(!succeeded))
+}
