@@ -123,7 +123,7 @@ function MemberTasks({ member: { address, tasks, standbys } }: { member: Member 
             </dt>
             <dd className="row wrap chips">
               {ofTopology.map(({ task, isStandby }) => (
-                <span key={task} className={isStandby ? "badge" : "badge good"}>
+                <span key={task} className="badge">
                   {task.split("/")[1]} {isStandby && "standby"}
                 </span>
               ))}
