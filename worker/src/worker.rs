@@ -20,6 +20,9 @@ use crate::restore::Requests;
 use crate::stores::{Freshness, Stores};
 use crate::{Kafka, housekeeping, lane, restore};
 
+/// More would only leave the processor's cache before it is sent.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
 pub struct WorkerSettings {
     pub data_dir: PathBuf,
     pub threads: usize,
@@ -36,8 +39,11 @@ pub struct Budget {
     pub caches: usize,
     pub restore_prefetch: usize,
     pub lane_prefetch: usize,
-    /// Each of a lane's open batch, its sealed batch and its producer's queue.
-    pub lane_batch: usize,
+    /// Each of a lane's open records and those being sent.
+    pub lane_output: usize,
+    pub lane_queue: usize,
+    /// The part of `caches` that a lane may change before it commits. As much again may be committing.
+    pub lane_changes: usize,
 }
 
 impl Budget {
@@ -48,7 +54,9 @@ impl Budget {
             caches: 5 * sixteenth,
             restore_prefetch: sixteenth,
             lane_prefetch: 3 * sixteenth / lanes,
-            lane_batch: sixteenth / lanes,
+            lane_output: (sixteenth / 2 / lanes).min(MAX_OUTPUT_BYTES),
+            lane_queue: sixteenth / lanes,
+            lane_changes: 2 * sixteenth / lanes,
         }
     }
 }

@@ -74,15 +74,20 @@ impl Task {
     /// Whether a seal would have anything to commit.
     pub fn has_changes(&self) -> bool {
         self.positions != self.sealed_positions
-            || self.flow.batch.output.bytes() + self.flow.batch.packs.bytes() > 0
+            || self.output_bytes() > 0
             || self.flow.state.dirty_bytes() > self.deferred_state_bytes
             || !self.is_halted
                 && (self.flow.batch.owes_flush || self.timeline.has_news(&self.flow.state, &self.positions))
     }
 
-    /// The memory that the open batch takes.
-    pub fn buffered_bytes(&self) -> usize {
-        self.flow.batch.output.bytes() + self.flow.batch.packs.bytes() + self.flow.state.dirty_bytes()
+    /// The memory that the open batch's records take.
+    pub fn output_bytes(&self) -> usize {
+        self.flow.batch.output.bytes() + self.flow.batch.packs.bytes()
+    }
+
+    /// The memory that the open batch's changed state takes.
+    pub fn dirty_bytes(&self) -> usize {
+        self.flow.state.dirty_bytes()
     }
 
     /// The memory that decoded state takes, the open batch's included.
@@ -112,10 +117,7 @@ impl Task {
             }
         }
         self.flow.stages.iter_mut().for_each(|stage| stage.operator.sealed());
-        let (Flow { state, batch, .. }, mut sealed) = (&mut self.flow, std::mem::take(&mut self.spare));
-        batch.packs.forget_undo();
-        batch.packs.seal(self.partition, wall_ms, &mut batch.output);
-        std::mem::swap(&mut sealed.output, &mut batch.output);
+        let (mut sealed, Flow { state, batch, .. }) = (self.take_output(wall_ms), &mut self.flow);
         sealed.changes.resize_with(self.plan.subs[self.sub].stores.len(), Default::default);
         if state.dirty_bytes() >= self.deferred_state_bytes {
             state.seal(&mut sealed.changes);
@@ -126,9 +128,23 @@ impl Task {
         sealed
     }
 
+    /// Hands over the open batch's records so far, and nothing else. They must commit together with the next seal.
+    pub fn take_output(&mut self, wall_ms: i64) -> Sealed {
+        let (batch, mut part) = (&mut self.flow.batch, std::mem::take(&mut self.spare));
+        batch.packs.forget_undo();
+        batch.packs.seal(self.partition, wall_ms, &mut batch.output);
+        std::mem::swap(&mut part.output, &mut batch.output);
+        part
+    }
+
     /// The sealed batch is committed, and its changes are in the back ends.
-    pub fn committed(&mut self, mut sealed: Sealed) {
+    pub fn committed(&mut self, sealed: Sealed) {
         self.flow.state.committed();
+        self.recycle(sealed);
+    }
+
+    /// Takes back the buffers of what was handed over.
+    pub fn recycle(&mut self, mut sealed: Sealed) {
         sealed.output.clear();
         sealed.changes.iter_mut().for_each(|changes| changes.clear());
         self.spare = sealed;

@@ -29,23 +29,32 @@ pub struct Batch {
     pub checkpoints: Vec<i64>,
     /// Every local store is to be stamped as current, changed or not.
     pub refresh: bool,
-    /// What the batch was sent to, to tell whom an error is about.
-    pub topics: Vec<String>,
+    /// What the task has written to in this transaction, to tell whom an error is about.
+    pub topics: BTreeSet<String>,
     /// Set if Kafka took the batch but the local database did not.
     pub store_error: Option<StoreError>,
+}
+
+/// What becomes of the transaction once the batches are sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Then {
+    /// The batches hold records only, and each of their tasks is in every later step of the transaction.
+    StayOpen,
+    Commit,
+    Abort,
 }
 
 pub enum Event {
     /// The producer is initialised.
     Ready,
-    Finished(Vec<Batch>, Result<(), Setback>),
+    Finished(Vec<Batch>, Then, Result<(), Setback>),
 }
 
 /// Dropping it ends the thread and its producer.
 pub struct Committer {
     pub id: LaneId,
     pub events: Receiver<Event>,
-    work: Sender<Vec<Batch>>,
+    work: Sender<(Vec<Batch>, Then)>,
     given_up: Arc<AtomicBool>,
 }
 
@@ -66,9 +75,9 @@ impl Committer {
             tell(Event::Ready);
             loop {
                 match jobs.recv_timeout(POLL_INTERVAL) {
-                    Ok(mut batches) => {
-                        let outcome = commit(&shared, &mut transactions, &mut batches);
-                        tell(Event::Finished(batches, outcome));
+                    Ok((mut batches, then)) => {
+                        let outcome = send(&shared, &mut transactions, &mut batches, then);
+                        tell(Event::Finished(batches, then, outcome));
                     }
                     Err(RecvTimeoutError::Timeout) => transactions.poll(),
                     Err(RecvTimeoutError::Disconnected) => return,
@@ -78,8 +87,8 @@ impl Committer {
         committer
     }
 
-    pub fn send(&self, batches: Vec<Batch>) {
-        self.work.send(batches).expect("the commit thread lives as long as its committer");
+    pub fn send(&self, batches: Vec<Batch>, then: Then) {
+        self.work.send((batches, then)).expect("the commit thread lives as long as its committer");
     }
 }
 
@@ -92,7 +101,7 @@ impl Drop for Committer {
 /// Nobody knows the id before it is reported, so it is safe to try it with one producer after another.
 fn open(shared: &Shared, id: &LaneId, given_up: &Arc<AtomicBool>) -> Option<Transactions> {
     while !given_up.load(Ordering::Relaxed) {
-        match Transactions::open(&shared.kafka, id, shared.budget.lane_batch, given_up.clone()) {
+        match Transactions::open(&shared.kafka, id, shared.budget.lane_queue, given_up.clone()) {
             Ok(transactions) => return Some(transactions),
             Err(_) if given_up.load(Ordering::Relaxed) => {}
             Err(error) => {
@@ -104,11 +113,14 @@ fn open(shared: &Shared, id: &LaneId, given_up: &Arc<AtomicBool>) -> Option<Tran
     None
 }
 
-fn commit(shared: &Shared, transactions: &mut Transactions, batches: &mut [Batch]) -> Result<(), Setback> {
+fn send(shared: &Shared, transactions: &mut Transactions, batches: &mut [Batch], then: Then) -> Result<(), Setback> {
     let (began, as_of_ms) = (Instant::now(), wall_ms());
-    let outcome = transactions.commit(batches);
+    let outcome = transactions.step(batches, then);
     let took = began.elapsed();
     if outcome.is_ok() {
+        if then != Then::Commit {
+            return outcome;
+        }
         for batch in batches.iter_mut() {
             let Some(claims) = batch.stores.upgrade() else { continue };
             let stores = claims.iter().zip(&batch.sealed.changes).zip(&batch.checkpoints);

@@ -3,6 +3,7 @@
 mod committer;
 mod inputs;
 mod pacing;
+mod room;
 mod running;
 mod slot;
 mod transaction;
@@ -12,10 +13,12 @@ use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_protocol::{GrantMode, LaneId, LaneReport, LaneState, Report, TaskId};
+use millrace_protocol::{Grant, GrantMode, LaneId, LaneReport, LaneState, Report, TaskId};
 
-use self::committer::{Batch, Committer, Event};
+use self::committer::{Batch, Committer, Event, Then};
 pub use self::pacing::Pacers;
+use self::room::Size;
+use self::running::Running;
 use self::slot::{Slot, Surroundings};
 use self::transaction::Setback;
 use crate::reader::{Consumers, Signal};
@@ -39,7 +42,10 @@ struct Lane {
     /// Earlier ids, which are reported until the cluster has retired them.
     lost: Vec<LaneId>,
     slots: BTreeMap<TaskId, Slot>,
+    /// When the committer was given what it is now sending.
     commit_began: Option<Instant>,
+    /// How many tasks have records in the open transaction.
+    in_transaction: usize,
     progress: u64,
     round: usize,
     /// How far each repartition partition has been trimmed.
@@ -57,6 +63,7 @@ pub fn run(shared: Arc<Shared>, index: usize) {
         lost: Vec::new(),
         slots: BTreeMap::new(),
         commit_began: None,
+        in_transaction: 0,
         progress: 0,
         round: 0,
         trimmed: BTreeMap::new(),
@@ -140,13 +147,13 @@ impl Lane {
         let old = std::mem::replace(&mut self.committer, Committer::start(&self.surroundings.shared));
         self.lost.push(old.id.clone());
         self.slots.clear();
-        (self.ready, self.commit_began) = (false, None);
+        (self.ready, self.commit_began, self.in_transaction) = (false, None, 0);
     }
 
     /// Tells whether a report would now show something new.
     fn take_events(&mut self) -> bool {
         let Ok(event) = self.committer.events.try_recv() else { return false };
-        let Event::Finished(batches, outcome) = event else {
+        let Event::Finished(batches, then, outcome) = event else {
             self.ready = true;
             return true;
         };
@@ -156,6 +163,7 @@ impl Lane {
             return true;
         }
         let mut changed = outcome.is_err();
+        self.in_transaction = if then == Then::StayOpen && outcome.is_ok() { batches.len() } else { 0 };
         for batch in batches {
             let Some(slot) = self.slots.get_mut(&batch.grant.task).filter(|slot| slot.grant.epoch == batch.grant.epoch)
             else {
@@ -167,6 +175,9 @@ impl Lane {
                     slot.set_back(trouble.clone())
                 }
                 Err(_) => slot.rewind(),
+                Ok(()) if then == Then::StayOpen => {
+                    slot.running().into_iter().zip([batch]).for_each(|((running, _), batch)| running.part_sent(batch))
+                }
                 Ok(()) => {
                     slot.note_commit();
                     slot.running().into_iter().zip([batch]).for_each(|((running, _), batch)| running.committed(batch));
@@ -176,52 +187,86 @@ impl Lane {
         changed
     }
 
-    fn buffered_bytes(&mut self) -> usize {
-        self.slots.values_mut().filter_map(Slot::running).map(|(running, _)| running.buffered_bytes()).sum()
+    fn running(&mut self) -> impl Iterator<Item = (&mut Running, &Grant)> {
+        self.slots.values_mut().filter_map(Slot::running)
+    }
+
+    fn size(&mut self) -> Size {
+        self.running().fold(Size::default(), |size, (running, _)| size.plus(running.size()))
     }
 
     /// Gives each task a turn, unless the open batch is full. Tells whether any has more to do.
     fn work(&mut self, now: Instant) -> bool {
-        let mut room = self.surroundings.shared.budget.lane_batch.saturating_sub(self.buffered_bytes());
+        let (limit, mut size) = (Size::limit(&self.surroundings.shared.budget), self.size());
         let (wall_ms, mut more) = (wall_ms(), false);
         // Turns begin with another task each time, so that a full batch starves none.
         self.round += 1;
-        let mut tasks: Vec<_> = self.slots.values_mut().filter_map(Slot::running).collect();
-        let first = self.round % tasks.len().max(1);
+        let round = self.round;
+        let mut tasks: Vec<_> = self.running().collect();
+        let first = round % tasks.len().max(1);
         tasks.rotate_left(first);
         for (running, grant) in tasks {
-            if room == 0 {
+            if size.reaches(limit) {
                 break;
             }
-            let before = running.buffered_bytes();
-            more |= running.work(grant, now, wall_ms, before + room);
-            room = (before + room).saturating_sub(running.buffered_bytes());
+            let others = size.minus(running.size());
+            more |= running.work(grant, now, wall_ms, limit.minus(others));
+            size = others.plus(running.size());
         }
-        if room == 0 { self.commit_began.is_none() } else { more }
+        if size.reaches(limit) { self.commit_began.is_none() } else { more }
     }
 
-    /// Gives the time at which a commit will be due, if none is now and none is in flight.
+    /// What follows a backlog is as stale as the backlog, so it gains nothing from quick commits.
+    fn mark_backlogs(&mut self) {
+        let mut first_behind: Option<&TaskId> = None;
+        for (running, Grant { task, .. }) in self.running() {
+            first_behind = first_behind.filter(|behind| behind.topology == task.topology);
+            let has_backlog = running.inputs.has_backlog();
+            running.is_behind = has_backlog || first_behind.is_some_and(|behind| behind.sub < task.sub);
+            first_behind = first_behind.or(has_backlog.then_some(task));
+        }
+    }
+
+    /// Gives the time at which a commit will be due, if none is now and the committer is free.
     fn commit_if_due(&mut self) -> Option<Instant> {
         if self.commit_began.is_some() {
             return None;
         }
-        let (now, full) = (Instant::now(), self.buffered_bytes() >= self.surroundings.shared.budget.lane_batch);
-        let dues = self
-            .slots
-            .values_mut()
-            .filter_map(Slot::running)
-            .filter_map(|(running, grant)| running.commit_due(grant, now));
+        let (now, wall_ms) = (Instant::now(), wall_ms());
+        if self.running().filter(|(running, _)| running.is_in_transaction()).count() < self.in_transaction {
+            // A task is gone, and its records must not commit without its offsets.
+            let holds_records = |slot: &mut Slot| slot.running().is_some_and(|(task, _)| task.is_in_transaction());
+            self.slots.values_mut().filter_map(|slot| holds_records(slot).then_some(slot)).for_each(Slot::rewind);
+            return self.send(Vec::new(), Then::Abort, now);
+        }
+        self.mark_backlogs();
+        let dues = self.running().filter_map(|(running, grant)| running.commit_due(grant, now));
         let first_due = dues.map(|(since, gap)| since + gap).min()?;
-        if first_due > now && !full {
+        let (size, limit) = (self.size(), Size::limit(&self.surroundings.shared.budget));
+        let full = size.state >= limit.state;
+        if first_due <= now || full {
+            let seal = |(running, grant): (&mut Running, _)| {
+                // A task that is halfway to its own commit joins this one, so that tasks fall into step.
+                let (since, gap) = running.commit_due(grant, now)?;
+                let joins = full || running.is_in_transaction() || since + gap / 2 <= now;
+                joins.then(|| running.seal(grant, now, wall_ms))
+            };
+            let batches = self.running().filter_map(seal).collect();
+            return self.send(batches, Then::Commit, now);
+        }
+        if size.output < limit.output / 2 {
             return Some(first_due);
         }
-        let wall_ms = wall_ms();
-        let seal = |(running, grant): (&mut running::Running, _)| {
-            // A task that is halfway to its own commit joins this one, so that tasks fall into step.
-            let (since, gap) = running.commit_due(grant, now)?;
-            (full || since + gap / 2 <= now).then(|| running.seal(grant, now, wall_ms))
+        let part = |(running, grant): (&mut Running, _)| {
+            let joins = running.is_in_transaction() || running.has_uncommitted_work() && running.size().output > 0;
+            joins.then(|| running.part(grant, now, wall_ms))
         };
-        self.committer.send(self.slots.values_mut().filter_map(Slot::running).filter_map(seal).collect());
+        let batches = self.running().filter_map(part).collect();
+        self.send(batches, Then::StayOpen, now)
+    }
+
+    fn send(&mut self, batches: Vec<Batch>, then: Then, now: Instant) -> Option<Instant> {
+        self.committer.send(batches, then);
         self.commit_began = Some(now);
         self.surroundings.signal.raise();
         None

@@ -1,15 +1,17 @@
 //! A task that is running: the engine's task, its inputs, and when it wants to commit.
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_engine::{ClockStatus, Halt, Progress, SetupError, Task, TaskSetup};
+use millrace_engine::{ClockStatus, Halt, Progress, Sealed, SetupError, Task, TaskSetup};
 use millrace_protocol::{ClockReport, Failure, Grant, GrantMode, TaskState};
 use millrace_statestore::Backend;
 
 use super::committer::Batch;
 use super::inputs::Inputs;
+use super::room::Size;
 use crate::blueprint::Blueprint;
 use crate::kafka::MAX_RECORD_BYTES;
 use crate::reader::Consumers;
@@ -24,7 +26,9 @@ const SLICE_RECORDS: usize = 2048;
 const STEP_RECORDS: usize = 128;
 const LIVE_COMMIT_GAP: Duration = Duration::from_millis(10);
 const FIRST_BACKLOG_GAP: Duration = Duration::from_millis(60);
+/// Also the longest that a transaction stays open, which holds up the readers of its topics.
 const LONGEST_BACKLOG_GAP: Duration = Duration::from_secs(1);
+const REFRESH_GAP: Duration = Duration::from_secs(1);
 /// Kafka forgets the offsets of a group without members after a week.
 const RECOMMIT_INTERVAL: Duration = Duration::from_secs(3600);
 const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
@@ -54,6 +58,10 @@ pub struct Running {
     outage: Option<(String, Instant)>,
     pub ending: Option<Ending>,
     pub in_flight: bool,
+    /// When it first handed records to the open transaction, and the topics that they went to.
+    opened: Option<(Instant, BTreeSet<String>)>,
+    /// It or an earlier sub-topology is far behind, so throughput matters more than latency.
+    pub is_behind: bool,
     /// The commit in flight holds work, and not only the same offsets again.
     awaits_last_commit: bool,
     /// It is waiting for slower tasks of its sub-topology.
@@ -106,6 +114,8 @@ impl Running {
             outage: None,
             ending: None,
             in_flight: false,
+            opened: None,
+            is_behind: false,
             awaits_last_commit: false,
             is_ahead: false,
             busy: Duration::ZERO,
@@ -117,8 +127,13 @@ impl Running {
         self.task.set_cache_bytes(bytes);
     }
 
-    pub fn buffered_bytes(&self) -> usize {
-        self.task.buffered_bytes()
+    pub fn size(&self) -> Size {
+        Size::of(&self.task)
+    }
+
+    /// Whether the open transaction holds records of this task, and the task can still commit them.
+    pub fn is_in_transaction(&self) -> bool {
+        self.opened.is_some() && self.has_uncommitted_work()
     }
 
     pub fn clocks(&self) -> Vec<ClockReport> {
@@ -127,7 +142,7 @@ impl Running {
     }
 
     /// Processes one slice if there is reason to, and tells whether more may be waiting.
-    pub fn work(&mut self, grant: &Grant, now: Instant, wall_ms: i64, max_buffered_bytes: usize) -> bool {
+    pub fn work(&mut self, grant: &Grant, now: Instant, wall_ms: i64, limit: Size) -> bool {
         self.is_ahead = false;
         let held_back =
             self.outage.as_ref().is_some_and(|(_, since)| now.saturating_duration_since(*since) < OUTAGE_PAUSE);
@@ -149,8 +164,7 @@ impl Running {
             return false;
         }
         let began = Instant::now();
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| slice(&mut self.task, &mut self.inputs, wall_ms, max_buffered_bytes)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| slice(&mut self.task, &mut self.inputs, wall_ms, limit)));
         self.busy += began.elapsed();
         if let (Some(pace), Ok(Ok(progress))) = (self.task.pace(), &outcome)
             && (progress.records > 0 || progress.drained)
@@ -200,7 +214,7 @@ impl Running {
     }
 
     pub fn has_uncommitted_work(&self) -> bool {
-        matches!(self.ending, None | Some(Ending::Failed(_))) && self.task.has_changes()
+        matches!(self.ending, None | Some(Ending::Failed(_))) && (self.opened.is_some() || self.task.has_changes())
     }
 
     /// When the task last sealed, and how long after that it wants to again. `None` if it has no reason to.
@@ -208,23 +222,37 @@ impl Running {
         let hurried = self.ending.is_some() || grant.mode != GrantMode::Run;
         if !self.has_uncommitted_work() {
             let is_sound = !matches!(self.ending, Some(Ending::Broken(_)));
-            return (is_sound && self.needs_refresh(now)).then_some((self.sealed_at, LONGEST_BACKLOG_GAP));
+            return (is_sound && self.needs_refresh(now)).then_some((self.sealed_at, REFRESH_GAP));
         }
         let gap = match self.blueprint.plan.topology.config.commit_interval {
             _ if hurried => LIVE_COMMIT_GAP,
             Some(millis) => Duration::from_millis(millis as u64),
-            None if self.inputs.has_backlog() => self.backlog_gap,
+            None if self.is_behind => self.backlog_gap,
             None => LIVE_COMMIT_GAP,
         };
-        Some((self.sealed_at, gap))
+        let longest = self.opened.as_ref().map_or(gap, |(at, _)| *at + LONGEST_BACKLOG_GAP - self.sealed_at);
+        Some((self.sealed_at, gap.min(longest)))
     }
 
     fn needs_refresh(&self, now: Instant) -> bool {
         self.refreshed_at.is_none_or(|at| now.saturating_duration_since(at) > RECOMMIT_INTERVAL)
     }
 
+    /// Hands over the records so far, for a transaction that stays open.
+    pub fn part(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> Batch {
+        let topics = std::mem::take(&mut self.opened.get_or_insert_with(|| (now, BTreeSet::new())).1);
+        let output = self.task.take_output(wall_ms);
+        self.batch(grant, output, topics, false)
+    }
+
+    pub fn part_sent(&mut self, batch: Batch) {
+        self.in_flight = false;
+        self.opened.iter_mut().zip([batch.topics]).for_each(|((_, topics), so_far)| *topics = so_far);
+        self.task.recycle(batch.sealed);
+    }
+
     pub fn seal(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> Batch {
-        self.awaits_last_commit = self.task.has_changes();
+        self.awaits_last_commit = self.opened.is_some() || self.task.has_changes();
         let sealed = self.task.seal(wall_ms);
         // Delivery reports would cost a callback for each record. Counting gives a lower bound, and as replaying a
         // changelog's records a second time changes nothing, that is all that a checkpoint needs.
@@ -242,9 +270,15 @@ impl Running {
             self.refreshed_at = Some(now);
         }
         self.backlog_gap =
-            if self.inputs.has_backlog() { (self.backlog_gap * 2).min(LONGEST_BACKLOG_GAP) } else { FIRST_BACKLOG_GAP };
+            if self.is_behind { (self.backlog_gap * 4).min(LONGEST_BACKLOG_GAP) } else { FIRST_BACKLOG_GAP };
         // Sealing may have left a failure for the next run to tell.
-        (self.sealed_at, self.in_flight, self.more) = (now, true, true);
+        (self.sealed_at, self.more) = (now, true);
+        let (_, topics) = self.opened.take().unzip();
+        self.batch(grant, sealed, topics.unwrap_or_default(), refresh)
+    }
+
+    fn batch(&mut self, grant: &Grant, sealed: Sealed, topics: BTreeSet<String>, refresh: bool) -> Batch {
+        self.in_flight = true;
         Batch {
             grant: grant.clone(),
             blueprint: self.blueprint.clone(),
@@ -252,7 +286,7 @@ impl Running {
             stores: Arc::downgrade(&self.stores),
             checkpoints: self.checkpoints.clone(),
             refresh,
-            topics: Vec::new(),
+            topics,
             store_error: None,
         }
     }
@@ -291,16 +325,12 @@ impl Running {
     }
 }
 
-fn slice(task: &mut Task, inputs: &mut Inputs, wall_ms: i64, max_buffered_bytes: usize) -> Result<Progress, Halt> {
+fn slice(task: &mut Task, inputs: &mut Inputs, wall_ms: i64, limit: Size) -> Result<Progress, Halt> {
     let mut records = 0;
     loop {
         let step = task.run(inputs, wall_ms, STEP_RECORDS)?;
         records += step.records;
-        if step.drained
-            || step.records < STEP_RECORDS
-            || records >= SLICE_RECORDS
-            || task.buffered_bytes() >= max_buffered_bytes
-        {
+        if step.drained || step.records < STEP_RECORDS || records >= SLICE_RECORDS || Size::of(task).reaches(limit) {
             return Ok(Progress { records, drained: step.drained });
         }
     }

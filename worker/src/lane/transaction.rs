@@ -13,7 +13,7 @@ use rdkafka::TopicPartitionList;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer as _;
 
-use super::committer::Batch;
+use super::committer::{Batch, Then};
 use crate::blueprint::Blueprint;
 use crate::deploy::{dead_letter_spec, sink_spec};
 use crate::kafka::{BATCH_BYTES, Producer, is_refusal};
@@ -79,6 +79,7 @@ pub struct Transactions {
     /// Records with no key go to one partition in each transaction.
     round: u32,
     flushes: u64,
+    is_open: bool,
     /// The topics that the open transaction writes or commits offsets of.
     involved: BTreeSet<String>,
     checked: Instant,
@@ -101,6 +102,7 @@ impl Transactions {
             given_up,
             round: 0,
             flushes: 0,
+            is_open: false,
             involved: BTreeSet::new(),
             checked: Instant::now(),
         })
@@ -115,17 +117,19 @@ impl Transactions {
         }
     }
 
-    /// Writes the batches' records, state and offsets in one transaction.
-    pub fn commit(&mut self, batches: &mut [Batch]) -> Result<(), Setback> {
-        self.round = self.round.wrapping_add(1);
-        if self.targets.len() > MAX_CACHED_TOPICS {
-            self.targets.clear();
+    /// Adds the batches to the transaction. After a setback it is over.
+    pub fn step(&mut self, batches: &mut [Batch], then: Then) -> Result<(), Setback> {
+        if !std::mem::replace(&mut self.is_open, then == Then::StayOpen) {
+            self.begin()?;
         }
         self.checked = Instant::now();
-        self.involved.clear();
-        self.producer.begin_transaction().map_err(|error| Setback::Lost(error.to_string()))?;
-        let sent = batches.iter_mut().try_for_each(|batch| self.send(batch)).and_then(|()| self.send_offsets(batches));
-        let Err(setback) = sent.and_then(|()| self.flush()).and_then(|()| self.end(true)) else { return Ok(()) };
+        let sent = batches.iter_mut().try_for_each(|batch| self.send(batch)).and_then(|()| match then {
+            Then::StayOpen => Ok(()),
+            Then::Commit => self.send_offsets(batches).and_then(|()| self.flush()).and_then(|()| self.end(true)),
+            Then::Abort => self.end(false),
+        });
+        let Err(setback) = sent else { return Ok(()) };
+        self.is_open = false;
         if matches!(setback, Setback::Lost(_)) {
             return Err(setback);
         }
@@ -136,6 +140,15 @@ impl Transactions {
         let unexplained = matches!(setback, Setback::Aborted { culprit: None, .. });
         let cause = undelivered.map(|(topic, code)| Setback::about(&topic, code));
         Err(cause.or_else(|| unexplained.then(|| self.deleted_topic())?).unwrap_or(setback))
+    }
+
+    fn begin(&mut self) -> Result<(), Setback> {
+        self.round = self.round.wrapping_add(1);
+        if self.targets.len() > MAX_CACHED_TOPICS {
+            self.targets.clear();
+        }
+        self.involved.clear();
+        self.producer.begin_transaction().map_err(|error| Setback::Lost(error.to_string()))
     }
 
     fn send(&mut self, batch: &mut Batch) -> Result<(), Setback> {
@@ -155,7 +168,7 @@ impl Transactions {
                             culprit: Some(blueprint.names.stem.clone()),
                         });
                     }
-                    batch.topics.push(name.clone());
+                    batch.topics.insert(name.clone());
                     resolved.push((record.destination, self.target(&name, create)?));
                     resolved.len() - 1
                 }
@@ -172,7 +185,7 @@ impl Transactions {
         let stores = blueprint.store_names(batch.grant.task.sub).zip(&batch.sealed.changes);
         for (store, changes) in stores.filter(|(_, changes)| !changes.is_empty()) {
             let name = blueprint.names.changelog(store);
-            batch.topics.push(name.clone());
+            batch.topics.insert(name.clone());
             let (target, timestamp, partition) = (self.target(&name, None)?, wall_ms(), batch.grant.task.partition);
             for (key, value) in changes.iter() {
                 let (destination, placement, headers) = (Destination::DeadLetter, Placement::Any, Headers::NONE.iter());
