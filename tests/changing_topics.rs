@@ -23,12 +23,12 @@ fn copy(name: &str, input: &str, output: &str) -> Value {
     json!({"name": name, "nodes": [{"id": "in", "op": "stream", "topic": input}, {"id": "out", "op": "to", "from": "in", "topic": output}]})
 }
 
-fn delete(world: &World, topic: &str) {
+pub fn delete(world: &World, topic: &str) {
     block_on(world.admin.delete_topics(&[topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
     eventually("the topic to go", || such_that(world.partitions(topic), Option::is_none));
 }
 
-fn delete_records(world: &World, topic: &str) {
+pub fn delete_records(world: &World, topic: &str) {
     let mut everything = TopicPartitionList::new();
     everything.add_partition_offset(topic, 0, Offset::End).unwrap();
     block_on(world.admin.delete_records(&everything, &AdminOptions::new())).unwrap().elements()[0].error().unwrap();
@@ -151,23 +151,6 @@ fn a_record_that_its_sink_would_refuse_stops_the_topology_before_it() {
         assert_mentions(node.await_state(name, "FAILED"), &["node 'out'", &format!("offset {offset}"), cause]);
         assert_eq!(world.await_records(&output, offset).len(), offset);
     }
-}
-
-#[test]
-fn a_global_table_that_fails_stops_the_tasks_that_read_it() {
-    let world = World::new();
-    let (node, input, rates) = (world.node(&[]), world.topic("in", 1), world.topic("rates", 1));
-    world.produce(&rates, [("eur", "2")]);
-    world.produce(&input, [("eur", "10")]);
-    node.deploy(&json!({"name": "priced", "nodes": [
-        {"id": "in", "op": "stream", "topic": input},
-        {"id": "rates", "op": "globalTable", "topic": rates},
-        {"id": "priced", "op": "join", "from": ["in", "rates"], "joiner": "#leftValue * #rightValue"},
-        {"id": "out", "op": "to", "from": "priced", "topic": world.name("out")},
-    ]}));
-    assert_eq!(world.await_records(&world.name("out"), 1)[0].value, 20);
-    world.produce(&rates, [("eur", "{broken")]);
-    assert_mentions(node.await_state("priced", "FAILED"), &[&rates, "offset 1"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The whole product as its users meet it: real `millrace` processes on a real Kafka. One module for each subject.
 
+mod global_tables;
 mod harness;
 
 mod api_fuzzing;

@@ -98,6 +98,10 @@ impl GlobalLoader {
         Ok(())
     }
 
+    pub fn topology(&self) -> &str {
+        &self.plan.topology.name
+    }
+
     /// The counts since this was last called.
     pub fn take_counts(&mut self) -> NodeCounts {
         let fresh = NodeCounts { node: self.counts.node.clone(), ..NodeCounts::default() };

@@ -26,4 +26,6 @@ pub enum StoreError {
     Io(String),
     #[error("the state store holds an entry that cannot be read: {0}")]
     Corrupt(String),
+    #[error("the local copy of the state was damaged or out of date, and is being loaded again from Kafka")]
+    Lost,
 }

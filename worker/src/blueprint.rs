@@ -109,8 +109,17 @@ impl Blueprint {
         self.store_names(sub).map(move |store| self.names.local_store(store, partition))
     }
 
+    /// It holds the topic's id, so that a topic which was created again is loaded anew.
     pub fn global_store(&self, global: usize) -> String {
-        self.names.local_store(&self.plan.topology.nodes[self.plan.globals[global].node].id, 0)
+        let global = &self.plan.globals[global];
+        let store = self.names.local_store(&self.plan.topology.nodes[global.node].id, 0);
+        format!("{store}/{}", self.deployment.sources[&global.topic].topic_id)
+    }
+
+    /// Of a store or of a global table.
+    pub fn local_store(&self, store: &str, partition: u32) -> String {
+        let global = self.plan.globals.iter().position(|global| self.plan.topology.nodes[global.node].id == store);
+        global.map_or_else(|| self.names.local_store(store, partition), |global| self.global_store(global))
     }
 
     /// The offset at which a source node begins in a partition.

@@ -4,6 +4,7 @@ mod blueprint;
 pub mod browse;
 mod chores;
 mod control_topic;
+mod counts;
 mod deploy;
 mod housekeeping;
 mod kafka;

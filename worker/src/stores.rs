@@ -17,7 +17,7 @@ pub enum Freshness {
 
 pub struct Stores {
     pub database: Arc<Database>,
-    claimed: Mutex<HashMap<String, Freshness>>,
+    claimed: Mutex<HashMap<String, (Freshness, RocksStore)>>,
 }
 
 impl Stores {
@@ -31,13 +31,15 @@ impl Stores {
         if claimed.contains_key(name) {
             return None;
         }
-        claimed.insert(name.to_owned(), Freshness::Loading);
-        Some(Claim { stores: self.clone(), name: name.to_owned(), store: self.database.store(name) })
+        let store = self.database.store(name);
+        claimed.insert(name.to_owned(), (Freshness::Loading, store.clone()));
+        Some(Claim { stores: self.clone(), name: name.to_owned(), store })
     }
 
     pub fn readable(&self, name: &str, at_least: Freshness) -> Option<RocksStore> {
         let claimed = self.claimed.lock();
-        (*claimed.get(name)? >= at_least).then(|| self.database.store(name))
+        let (freshness, store) = claimed.get(name)?;
+        (*freshness >= at_least && store.check().is_ok()).then(|| store.clone())
     }
 }
 
@@ -50,7 +52,7 @@ pub struct Claim {
 
 impl Claim {
     pub fn set(&self, freshness: Freshness) {
-        self.stores.claimed.lock().insert(self.name.clone(), freshness);
+        self.stores.claimed.lock().insert(self.name.clone(), (freshness, self.store.clone()));
     }
 
     pub fn empty(&mut self) -> Result<(), StoreError> {

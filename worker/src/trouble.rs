@@ -43,6 +43,7 @@ impl From<StoreError> for Trouble {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Corrupt(reason) => Self::Damaged(reason),
+            StoreError::Lost => Self::Passing(error.to_string()),
             StoreError::Io(_) => Self::lasting(format!(
                 "{error}. Check the disk of this worker's data folder, then restart the topology"
             )),

@@ -1,7 +1,7 @@
 //! The worker as its node sees it: it takes assignments and gives reports.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -159,7 +159,7 @@ impl Worker {
         let shared = Arc::new(Shared {
             codecs: settings.codecs,
             budget,
-            stores: Stores::new(open_database(&settings.data_dir.join("state"), budget.rocksdb)?),
+            stores: Stores::new(Database::open(&settings.data_dir.join("state"), budget.rocksdb)?),
             source_ends: SourceEnds::new(kafka.clone(), chores.clone()),
             kafka,
             chores,
@@ -241,7 +241,7 @@ impl Worker {
     /// The committed contents of a store partition, if they are whole here. A global table is partition 0.
     pub fn store(&self, topology: &str, store: &str, partition: u32, allow_standby: bool) -> Option<Arc<dyn Backend>> {
         let orders = self.shared.orders()?;
-        let name = orders.blueprints.get(topology)?.as_ref().ok()?.names.local_store(store, partition);
+        let name = orders.blueprints.get(topology)?.as_ref().ok()?.local_store(store, partition);
         let store =
             self.shared.stores.readable(&name, if allow_standby { Freshness::Standby } else { Freshness::Current })?;
         Some(Arc::new(store))
@@ -258,19 +258,5 @@ impl Worker {
         if let Err(error) = self.shared.stores.database.flush() {
             tracing::warn!(%error, "local state was not flushed; the changelogs will supply it");
         }
-    }
-}
-
-/// The changelogs hold everything, so a damaged database is thrown away.
-fn open_database(folder: &Path, memory_bytes: usize) -> Result<Arc<Database>, StoreError> {
-    let io = |error: std::io::Error| StoreError::Io(format!("{}: {error}", folder.display()));
-    std::fs::create_dir_all(folder).map_err(io)?;
-    match Database::open(folder, memory_bytes) {
-        Err(StoreError::Corrupt(reason)) => {
-            tracing::warn!(reason, "local state is damaged; rebuilding it from the changelogs");
-            std::fs::remove_dir_all(folder).map_err(io)?;
-            Database::open(folder, memory_bytes)
-        }
-        opened => opened,
     }
 }

@@ -82,7 +82,9 @@ impl Node {
         for change in &request.offsets {
             let matching: Vec<_> =
                 current.iter().enumerate().filter(|(_, partition)| change.matches(partition)).collect();
-            if matching.is_empty() {
+            // A global table has no position: naming its topic accepts that it was created again.
+            let is_global = plan.globals.iter().any(|global| change.topic.as_ref() == Some(&global.topic));
+            if matching.is_empty() && !is_global {
                 return Err(change.matches_nothing(&current));
             }
             for (index, partition) in matching {

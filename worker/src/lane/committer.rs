@@ -12,6 +12,7 @@ use millrace_statestore::{Checkpoint, StoreError};
 
 use super::transaction::{Setback, Transactions};
 use crate::blueprint::Blueprint;
+use crate::counts::add_counts;
 use crate::stores::Claim;
 use crate::wall_ms;
 use crate::worker::Shared;
@@ -149,13 +150,6 @@ fn count(shared: &Shared, batches: &[Batch], took: Option<Duration>) {
         if first {
             topology.add_commit(took);
         }
-        for counts in &sealed.counts {
-            let node = topology.nodes.entry(counts.node.clone()).or_default();
-            node.records_in += counts.records_in;
-            node.records_out += counts.records_out;
-            for (reason, count) in counts.drops() {
-                *node.dropped.entry(reason.name().to_owned()).or_default() += count;
-            }
-        }
+        sealed.counts.iter().for_each(|counts| add_counts(topology, counts));
     }
 }

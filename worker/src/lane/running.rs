@@ -203,6 +203,9 @@ impl Running {
 
     pub fn tend(&mut self, now: Instant) {
         self.inputs.tend(now);
+        if let Err(lost) = self.stores.iter().try_for_each(|claim| claim.store.check()) {
+            return self.break_off(lost.into());
+        }
         let global = self.blueprint.global_trouble.lock().clone();
         match self.inputs.trouble().filter(|trouble| matches!(trouble, Trouble::Lasting(_))).or(global.as_ref()) {
             Some(Trouble::Lasting(failure)) if self.ending.is_none() => {

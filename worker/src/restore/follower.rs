@@ -1,20 +1,21 @@
 //! Keeps one local store in step with the topic that feeds it.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use millrace_engine::{GlobalLoader, Halt, Head};
+use millrace_engine::{GlobalLoader, Halt, Head, NodeCounts};
 use millrace_protocol::Failure;
 use millrace_statestore::{Changes, Checkpoint};
 
 use crate::reader::{Consumers, Reader, Signal};
-use crate::stores::Claim;
+use crate::stores::{Claim, Freshness};
 use crate::trouble::Trouble;
 use crate::wall_ms;
 
 const HOUR_MS: i64 = 3_600_000;
 /// Kafka keeps a tombstone for a day; a copy that has missed some would keep rows that were deleted.
 const MAX_AGE_MS: i64 = 20 * HOUR_MS;
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
 const BATCH_BYTES: usize = 4 << 20;
 
 pub fn is_too_old(checkpoint: &Checkpoint) -> bool {
@@ -33,6 +34,7 @@ pub struct Follower {
     checkpoint: Checkpoint,
     pub caught_up: bool,
     pub trouble: Option<Trouble>,
+    stepped_at: Instant,
 }
 
 impl Follower {
@@ -52,7 +54,17 @@ impl Follower {
             checkpoint.as_of_ms = wall_ms();
         }
         checkpoint.offsets.extend(starts.iter().skip(checkpoint.offsets.len()));
-        Ok(Self { claim, topic, partitions, readers: Vec::new(), loader, checkpoint, caught_up: false, trouble: None })
+        Ok(Self {
+            claim,
+            topic,
+            partitions,
+            readers: Vec::new(),
+            loader,
+            checkpoint,
+            caught_up: false,
+            trouble: None,
+            stepped_at: Instant::now(),
+        })
     }
 
     /// Everything before this offset of the first partition is in the store.
@@ -60,9 +72,17 @@ impl Follower {
         self.checkpoint.offsets[0]
     }
 
-    /// A global table is never emptied under the tasks that read it; it fails instead.
+    /// A standby that has failed tries again by itself. A global table waits until its tasks are restarted.
     pub fn must_start_over(&self) -> bool {
-        self.loader.is_none() && is_too_old(&self.checkpoint)
+        let retries = self.loader.is_none() && self.has_failed() && self.stepped_at.elapsed() > RETRY_PAUSE;
+        retries || is_too_old(&self.checkpoint) || self.claim.store.check().is_err()
+    }
+
+    /// The topology of a global table, and what was loaded since this was last called.
+    pub fn take_counts(&mut self) -> Option<(&str, NodeCounts)> {
+        let loader = self.loader.as_mut()?;
+        let counts = loader.take_counts();
+        Some((loader.topology(), counts))
     }
 
     pub fn has_failed(&self) -> bool {
@@ -74,6 +94,9 @@ impl Follower {
     }
 
     pub fn lag(&self) -> Option<u64> {
+        if self.trouble.is_some() {
+            return None;
+        }
         if self.caught_up {
             return Some(0);
         }
@@ -83,14 +106,10 @@ impl Follower {
 
     /// Applies one batch, and tells whether there was anything to apply.
     pub fn step(&mut self, consumers: &Arc<Consumers>, signal: &Arc<Signal>, changes: &mut Changes) -> bool {
-        if !self.has_failed() && is_too_old(&self.checkpoint) {
-            let cause =
-                "the local copy has been out of touch for too long to catch up. Restart the topology to load it again";
-            self.trouble = Some(Trouble::in_topic(&self.topic, cause));
-        }
-        if self.has_failed() {
+        if self.has_failed() || is_too_old(&self.checkpoint) {
             return false;
         }
+        self.stepped_at = Instant::now();
         if self.readers.is_empty() {
             let reader =
                 |(partition, offset): (&u32, &i64)| Reader::new(consumers, &self.topic, *partition, *offset, signal);
@@ -107,6 +126,10 @@ impl Follower {
                 Ok(()) => self.checkpoint = checkpoint,
                 Err(error) => (self.trouble, self.caught_up) = (Some(error.into()), false),
             }
+        }
+        if self.has_failed() {
+            tracing::warn!(topic = self.topic, partitions = ?self.partitions, "a local store cannot follow its topic");
+            self.claim.set(Freshness::Loading);
         }
         moved
     }

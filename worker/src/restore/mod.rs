@@ -18,6 +18,7 @@ use opening::Request;
 pub use opening::{Opened, Stage, Ticket};
 
 use crate::blueprint::Blueprint;
+use crate::counts::add_counts;
 use crate::reader::{Consumers, OLDEST, Signal};
 use crate::stores::Freshness;
 use crate::trouble::Trouble;
@@ -78,7 +79,12 @@ pub fn run(shared: Arc<Shared>) {
         }
         let (mut moved, mut behind) = (false, false);
         for follower in restorer.followers.values_mut() {
-            moved |= follower.step(&restorer.consumers, &restorer.signal, &mut changes);
+            if follower.step(&restorer.consumers, &restorer.signal, &mut changes) {
+                moved = true;
+                if let Some((topology, counts)) = follower.take_counts() {
+                    add_counts(restorer.shared.metrics.lock().entry(topology.to_owned()).or_default(), &counts);
+                }
+            }
             behind |= !follower.caught_up;
         }
         match (moved, restorer.openings.is_empty()) {
@@ -91,13 +97,18 @@ pub fn run(shared: Arc<Shared>) {
 }
 
 impl Restorer {
-    /// A task that opens anew gives its failed global tables another try.
+    /// A task that opens anew gives whatever has failed another try. A global table is then loaded from its start,
+    /// as retention may have passed the copy.
     fn take_on(&mut self, request: Request) {
-        for name in (0..request.blueprint.plan.globals.len()).map(|global| request.blueprint.global_store(global)) {
-            if self.followers.get(&name).is_some_and(Follower::has_failed) {
-                self.followers.remove(&name);
-                *request.blueprint.global_trouble.lock() = None;
-            }
+        let (blueprint, task) = (&request.blueprint, &request.grant.task);
+        let mut take_failed = |name: String| {
+            self.followers.get(&name).is_some_and(Follower::has_failed).then(|| self.followers.remove(&name)).flatten()
+        };
+        blueprint.local_stores(task.sub, task.partition).for_each(|name| drop(take_failed(name)));
+        for mut failed in
+            (0..blueprint.plan.globals.len()).filter_map(|global| take_failed(blueprint.global_store(global)))
+        {
+            *blueprint.global_trouble.lock() = failed.claim.empty().err().map(Trouble::from);
         }
         self.openings.push(request);
     }

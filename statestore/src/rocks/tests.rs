@@ -1,7 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::catalogue::{decode_entry, encode_entry};
 use super::*;
+use crate::{Backend, Changes};
 
 const MEMORY: usize = 16 << 20;
 
@@ -36,6 +38,38 @@ fn data_and_checkpoint_survive_reopening_and_removal_is_final() {
     assert_eq!(database.store("kept").checkpoint(), checkpoint);
     assert_eq!(contents(&database.store("kept"), b"", None, Direction::Forward), [(b"k".to_vec(), b"1".to_vec())]);
     assert_eq!(contents(&database.store("new"), b"", None, Direction::Forward), []);
+}
+
+#[test]
+fn a_removed_store_does_not_pass_for_an_empty_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::open(folder.path(), MEMORY).unwrap();
+    let store = database.store("gone");
+    store.apply(&one_write(b"k", b"1"), Checkpoint::default()).unwrap();
+    database.remove("gone").unwrap();
+    assert_eq!(store.get(b"k", &mut Vec::new()), Err(StoreError::Lost));
+    assert_eq!(store.apply(&one_write(b"k", b"2"), Checkpoint::default()), Err(StoreError::Lost));
+}
+
+#[test]
+fn damage_found_while_running_starts_the_database_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::open(folder.path(), MEMORY).unwrap();
+    let (hit, other) = (database.store("hit"), database.store("other"));
+    hit.apply(&one_write(b"k", &[1; 100]), Checkpoint { offsets: vec![1], as_of_ms: 1 }).unwrap();
+    database.flush().unwrap();
+    let files = std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
+    for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "sst")) {
+        let mut file = std::fs::OpenOptions::new().write(true).open(file).unwrap();
+        std::io::Write::write_all(&mut file, &[0xAA; 16]).unwrap();
+    }
+
+    assert_eq!(hit.get(b"k", &mut Vec::new()), Err(StoreError::Lost));
+    assert_eq!(other.check(), Err(StoreError::Lost));
+    let again = database.store("hit");
+    assert_eq!(again.checkpoint(), Checkpoint::default());
+    again.apply(&one_write(b"k", b"2"), Checkpoint::default()).unwrap();
+    assert_eq!(contents(&again, b"", None, Direction::Forward), [(b"k".to_vec(), b"2".to_vec())]);
 }
 
 #[test]
