@@ -41,6 +41,9 @@ struct TopologyCounters {
 struct NodeCounters {
     records_in: u64,
     records_out: u64,
+    /// What left by each branch of a split.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    branches: BTreeMap<String, u64>,
     /// By reason.
     dropped: BTreeMap<String, u64>,
     /// Null for a node without a store.
@@ -65,6 +68,9 @@ async fn get_topology_metrics(
             sum.records_in += node.records_in;
             sum.records_out += node.records_out;
             sum.store_bytes = sum.store_bytes.into_iter().chain(node.store_bytes).reduce(|a, b| a + b);
+            for (branch, count) in node.branches {
+                *sum.branches.entry(branch).or_default() += count;
+            }
             for (reason, count) in node.dropped {
                 *sum.dropped.entry(reason).or_default() += count;
             }

@@ -1,5 +1,7 @@
 //! What each node took, gave and dropped.
 
+use millrace_topology::{Node, Op};
+
 /// Why a record gave no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum DropReason {
@@ -52,14 +54,23 @@ pub struct NodeCounts {
     pub node: String,
     pub records_in: u64,
     pub records_out: u64,
+    /// What left by each branch of a split, by name and in order.
+    pub branches: Vec<(String, u64)>,
     /// In the order of [`DropReason::ALL`].
     pub dropped: [u64; DropReason::ALL.len()],
 }
 
 impl NodeCounts {
+    pub(crate) fn of(node: &Node) -> Self {
+        let branches = if let Op::Split { branches } = &node.op { branches.as_slice() } else { &[] };
+        let branches = branches.iter().map(|branch| (branch.name.clone(), 0)).collect();
+        Self { node: node.id.clone(), branches, ..Self::default() }
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.records_in += other.records_in;
         self.records_out += other.records_out;
+        self.branches.iter_mut().zip(&other.branches).for_each(|((_, sum), (_, count))| *sum += count);
         self.dropped.iter_mut().zip(other.dropped).for_each(|(sum, count)| *sum += count);
     }
 

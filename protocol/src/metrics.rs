@@ -25,6 +25,8 @@ pub struct TopologyMetrics {
 pub struct NodeMetrics {
     pub records_in: u64,
     pub records_out: u64,
+    /// What left by each branch of a split.
+    pub branches: BTreeMap<String, u64>,
     /// By reason.
     pub dropped: BTreeMap<String, u64>,
     /// On this worker's disk; `None` for a node with no store.

@@ -81,12 +81,7 @@ impl Driver {
         let partitions = |input: &millrace_topology::Input| (0..input.partitions).map(|_| Log::default()).collect();
         let mut driver = Self {
             logs: plan.subs.iter().map(|sub| sub.inputs.iter().map(partitions).collect()).collect(),
-            counts: plan
-                .topology
-                .nodes
-                .iter()
-                .map(|node| NodeCounts { node: node.id.clone(), ..Default::default() })
-                .collect(),
+            counts: plan.topology.nodes.iter().map(NodeCounts::of).collect(),
             trace: setup.trace.then(Trace::default),
             plan: plan.clone(),
             setup,

@@ -38,11 +38,10 @@ pub(super) struct Savepoint {
 
 impl Batch {
     pub fn new(topology: &Topology, max_record_bytes: usize, sink_rules: Vec<SinkRules>, trace: Option<Trace>) -> Self {
-        let counts = topology.nodes.iter().map(|node| NodeCounts { node: node.id.clone(), ..NodeCounts::default() });
         Self {
             output: Output::default(),
             packs: Packs::new(max_record_bytes),
-            counts: counts.collect(),
+            counts: topology.nodes.iter().map(NodeCounts::of).collect(),
             trace,
             unfinished: true,
             owes_flush: false,
@@ -92,6 +91,7 @@ impl Batch {
             let taken = &mut taken[place];
             (taken.records_in, taken.records_out) = (take(&mut counts.records_in), take(&mut counts.records_out));
             taken.dropped = take(&mut counts.dropped);
+            taken.branches.iter_mut().zip(&mut counts.branches).for_each(|((_, to), (_, from))| *to = take(from));
         }
     }
 

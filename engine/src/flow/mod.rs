@@ -185,7 +185,11 @@ impl Context<'_> {
 
     #[inline]
     pub fn count_out(&mut self, port: Port, record: &Record) {
-        self.batch.counts[self.wiring.node].records_out += u64::from(port != Port::Late);
+        let counts = &mut self.batch.counts[self.wiring.node];
+        counts.records_out += u64::from(port != Port::Late);
+        if let Port::Branch(branch) = port {
+            counts.branches[branch].1 += 1;
+        }
         self.trace(record, || Event::Out(port));
     }
 
