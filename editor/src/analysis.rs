@@ -1,5 +1,6 @@
 //! One request's topology, checked and rehearsed: what every route answers from.
 
+use millrace_codec::Codecs;
 use millrace_expr::{Knowledge, Shape, Shapes, Value, Var};
 use millrace_topology::*;
 use serde_json::Value as Json;
@@ -17,12 +18,13 @@ pub struct Analysis<'a> {
     pub samples: SampleSet,
     pub rehearsal: Rehearsal,
     pub notes: Vec<String>,
+    pub codecs: &'a Codecs,
     request: &'a Request,
 }
 
 impl<'a> Analysis<'a> {
     /// With a `focus`, only that node and those that feed it are rehearsed, on whatever samples are at hand.
-    pub fn new(session: &Session<'_>, request: &'a Request, focus: Option<&str>) -> Result<Self, Refusal> {
+    pub fn new(session: &Session<'a>, request: &'a Request, focus: Option<&str>) -> Result<Self, Refusal> {
         let json = &*crate::focus::document(request);
         let Session { editor, functions, cancel } = *session;
         let outside = &editor.outside;
@@ -54,7 +56,7 @@ impl<'a> Analysis<'a> {
         };
         let rehearsal = stage.rehearse()?;
         notes.extend(rehearsal.cut_short.clone());
-        Ok(Self { validated, facts, samples, rehearsal, notes, request })
+        Ok(Self { validated, facts, samples, rehearsal, notes, codecs: &editor.rehearsal, request })
     }
 
     /// What is declared or follows from expressions; where that is silent, what the samples show; and then the hints.

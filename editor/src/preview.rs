@@ -1,7 +1,8 @@
 //! The records that went into and came out of each node.
 
 use indexmap::IndexMap;
-use millrace_expr::{Knowledge, Shape, Value};
+use millrace_codec::{Decoder, Format, NoHeaders, Side};
+use millrace_expr::{Knowledge, Reads, Shape, Value};
 use millrace_topology::*;
 
 use crate::analysis::Analysis;
@@ -115,6 +116,13 @@ impl View<'_> {
         }
     }
 
+    fn change_event(&self, seen: &Seen) -> Option<Value> {
+        let Format::Debezium(inner) = &self.node.op.source()?.value_format else { return None };
+        let fed = self.analysis.samples.fed(seen.sample)?;
+        let mut decoder = Decoder::new(inner, &Reads::All, &fed.topic, Side::Value, self.analysis.codecs);
+        decoder.decode(fed.message.value.as_deref(), &NoHeaders).ok()
+    }
+
     /// `earlier` records stand before the arrivals in `in`.
     fn effect(&self, effect: &Effect, earlier: usize) -> PreviewRecord {
         let name = (effect.port != Port::Main).then(|| self.node.output_name(effect.port));
@@ -124,6 +132,7 @@ impl View<'_> {
             cause: effect.cause.filter(|cause| *cause < MAX_SHOWN_RECORDS).map(|cause| earlier + cause),
             topic: effect.topic.clone().or(shown.topic.clone()),
             undone: effect.undone,
+            pair: effect.pair.clone(),
             ..shown
         }
     }
@@ -136,7 +145,11 @@ impl View<'_> {
                 Op::Join(_) => if side == 0 { "left" } else { "right" }.into(),
                 _ => self.node.from[side].to_string(),
             });
-            PreviewRecord { input, ..self.record(seen, Some(self.observed.standing.takes)) }
+            PreviewRecord {
+                input,
+                event: self.change_event(seen),
+                ..self.record(seen, Some(self.observed.standing.takes))
+            }
         };
         let arrivals = self.observed.arrivals.iter().take(MAX_SHOWN_RECORDS);
         let mut shown: Vec<_> = arrivals
@@ -146,11 +159,9 @@ impl View<'_> {
             })
             .collect();
         for failure in self.observed.failures.iter().filter(|failure| self.is_certain(&failure.seen)) {
-            failure
-                .cause
-                .and_then(|cause| shown.get_mut(cause))
-                .into_iter()
-                .for_each(|record| record.error = Some(failure.message.clone()));
+            if let Some(record) = failure.cause.and_then(|cause| shown.get_mut(cause)) {
+                (record.error, record.pair) = (Some(failure.message.clone()), failure.pair.clone());
+            }
         }
         // A table that is only looked up sends the join nothing, and a node that cannot run is sent nothing.
         let mut unsent = Vec::new();

@@ -986,6 +986,10 @@ export interface components {
             records_in: number;
             /** Format: int64 */
             records_out: number;
+            /** @description What left by each branch of a split. */
+            branches?: {
+                [key: string]: number;
+            };
             /** @description By reason. */
             dropped: {
                 [key: string]: number;
@@ -1101,6 +1105,11 @@ export interface components {
             field?: string | null;
             message: string;
         };
+        /** @description A side with no partner is null. */
+        PreviewPair: {
+            left: unknown;
+            right: unknown;
+        };
         PreviewRecord: {
             key: unknown;
             value: unknown;
@@ -1120,12 +1129,15 @@ export interface components {
             offset?: number | null;
             /** @description The topic that a source read it from or that a sink writes it to. */
             topic?: string | null;
+            /** @description On what a `debezium` source takes, the whole change event, which is the form that a sample has. */
+            event?: unknown;
             /** @description Which input it came by, where a node has several: `left` or `right` of a join, or else its name in `from`. */
             input?: string | null;
             /** @description The named output that it left by: a branch, or `late`. */
             output?: string | null;
             /** @description On a record of `out` or `state`, the index in `in` of the record that led to it. */
             cause?: number | null;
+            pair?: components["schemas"]["PreviewPair"] | null;
             /** @description On a record of `in`, why the node dropped it. */
             dropped?: string | null;
             /** @description On a record of `in`, why the node failed on it. */

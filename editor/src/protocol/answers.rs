@@ -123,6 +123,10 @@ pub struct PreviewRecord {
     /// The topic that a source read it from or that a sink writes it to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topic: Option<String>,
+    /// On what a `debezium` source takes, the whole change event, which is the form that a sample has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub event: Option<Value>,
     /// Which input it came by, where a node has several: `left` or `right` of a join, or else its name in `from`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<String>,
@@ -132,6 +136,9 @@ pub struct PreviewRecord {
     /// On a record of `out` or `state`, the index in `in` of the record that led to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<usize>,
+    /// On a join's result, and on a record that it failed on, the values that the joiner was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pair: Option<PreviewPair>,
     /// On a record of `in`, why the node dropped it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dropped: Option<&'static str>,
@@ -144,6 +151,15 @@ pub struct PreviewRecord {
     /// No sample came this far, so this one was carried on to keep the shapes known.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub assumed: bool,
+}
+
+/// A side with no partner is null.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct PreviewPair {
+    #[schema(value_type = serde_json::Value)]
+    pub left: Value,
+    #[schema(value_type = serde_json::Value)]
+    pub right: Value,
 }
 
 #[derive(Debug, Serialize, ToSchema)]

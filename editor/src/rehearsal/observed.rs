@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use millrace_engine::files::FileRecord;
 use millrace_engine::{Driver, DropReason, Event, Traced, TracedRecord};
-use millrace_expr::EvalError;
+use millrace_expr::{EvalError, Var};
 use millrace_topology::{Node, Op, OutputId, Port};
 
 use super::Context;
 use super::cast::{Cast, Standing};
+use crate::PreviewPair;
 
 /// Of each kind, for each node.
 const MAX_KEPT_RECORDS: usize = 10_000;
@@ -36,11 +37,12 @@ pub struct Effect {
     pub topic: Option<String>,
     pub cause: Option<usize>,
     pub undone: bool,
+    pub pair: Option<PreviewPair>,
 }
 
 impl Effect {
     fn new(seen: Seen, port: Port, cause: Option<usize>, undone: bool) -> Self {
-        Self { seen, port, topic: None, cause, undone }
+        Self { seen, port, topic: None, cause, undone, pair: None }
     }
 }
 
@@ -50,6 +52,7 @@ pub struct Failure {
     pub message: String,
     pub field: Option<String>,
     pub error: Option<EvalError>,
+    pub pair: Option<PreviewPair>,
 }
 
 #[derive(Default)]
@@ -64,6 +67,8 @@ pub struct Observed {
     pub evaluations: BTreeMap<String, Vec<Context>>,
     /// What its twin gave.
     pub twin: Vec<Effect>,
+    /// What a join's joiner was last given, until the result or the failure takes it.
+    pub pair: Option<PreviewPair>,
 }
 
 impl Observed {
@@ -87,12 +92,21 @@ impl Observed {
     fn note(&mut self, node: &Node, event: Event, seen: Seen, from: Option<OutputId>, undone: bool) {
         let cause = self.cause(&seen);
         match event {
-            Event::In { .. } => keep(&mut self.arrivals, Arrival { seen, from, dropped: None }),
+            Event::In { .. } => {
+                self.pair = None;
+                keep(&mut self.arrivals, Arrival { seen, from, dropped: None });
+            }
             Event::Out(_) if matches!(node.op, Op::To(_)) => {}
-            Event::Out(port) => keep(&mut self.outputs, Effect::new(seen, port, cause, undone)),
+            Event::Out(port) => {
+                keep(&mut self.outputs, Effect { pair: self.pair.take(), ..Effect::new(seen, port, cause, undone) })
+            }
             Event::State => keep(&mut self.states, Effect::new(seen, Port::Main, cause, undone)),
             Event::Evaluated { field, bindings, .. } => {
                 let context = Context { sample: seen.sample, assumed: seen.assumed, values: bindings };
+                if matches!(&node.op, Op::Join(join) if join.joiner.field == field) {
+                    let [left, right] = [Var::LeftValue, Var::RightValue].map(|side| context.get(side).clone());
+                    self.pair = Some(PreviewPair { left, right });
+                }
                 keep(self.evaluations.entry(field).or_default(), context);
             }
             Event::Dropped(DropReason::Skipped) => {}
@@ -108,7 +122,7 @@ impl Observed {
                     keep(&mut self.arrivals, Arrival { seen: seen.clone(), from, dropped: None });
                     self.cause(&seen)
                 });
-                keep(&mut self.failures, Failure { seen, cause, message, field, error });
+                keep(&mut self.failures, Failure { seen, cause, message, field, error, pair: self.pair.take() });
             }
         }
     }

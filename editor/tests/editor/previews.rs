@@ -91,6 +91,35 @@ fn a_join_shows_both_lanes() {
 }
 
 #[test]
+fn a_join_says_which_values_it_paired() {
+    let rates = json!([
+        {"topic": "rates", "key": "ann", "value": 10, "timestamp": 500},
+        {"topic": "rates", "key": "ann", "value": 0, "timestamp": 60000},
+    ]);
+    let joined = |rates_node: Json, mut join: Json| {
+        for (name, value) in [("id", json!("j")), ("op", json!("join")), ("from", json!(["orders", "rates"]))] {
+            join[name] = value;
+        }
+        preview(json!([rates_node, join]), rates.clone())["nodes"]["j"].clone()
+    };
+
+    // The first order finds the version of its own time, not the newest; the last fails on the newest.
+    let versioned = joined(
+        json!({"id": "rates", "op": "table", "topic": "rates", "history": "1h"}),
+        json!({"type": "left", "joiner": "100 / (#rightValue ?: 1)"}),
+    );
+    let pairs = each(&versioned["out"], "pair");
+    assert_eq!((each(&pairs, "right"), &pairs[0]["left"]), (json!([10, null]), &orders()[0]["value"]));
+    assert_eq!(versioned["in"][4]["pair"], json!({"left": orders()[2]["value"], "right": 0}));
+
+    let windowed = joined(
+        json!({"id": "rates", "op": "stream", "topic": "rates"}),
+        json!({"joiner": "1", "window": {"before": "20s", "after": 0, "grace": "1h"}}),
+    );
+    assert_eq!(each(&each(&windowed["out"], "pair"), "right"), json!([10, 0]));
+}
+
+#[test]
 fn where_nothing_comes_through_one_record_is_assumed() {
     let nodes = &joined_with("table", "cy")["nodes"];
     assert_eq!(
@@ -151,6 +180,14 @@ fn samples_may_be_text_or_named_by_source() {
     assert_eq!(json!(values), json!([["a b"], [{"a": 1}], []]));
     assert_eq!(shown["nodes"]["longs"]["counts"], json!({"in": 1, "out": 1}));
     assert!(shown["notes"][0].as_str().unwrap().contains("no source reads `x`"));
+}
+
+#[test]
+fn a_debezium_source_shows_the_event_beside_the_row() {
+    let event = json!({"op": "u", "before": {"n": 1}, "after": {"n": 2}});
+    let topology = json!({"nodes": [{"id": "rows", "op": "table", "topic": "rows", "valueFormat": "debezium"}]});
+    let shown = &ask("preview", json!({"topology": topology, "samples": [{"key": "k", "value": event}]}))["nodes"];
+    assert_eq!((&shown["rows"]["in"][0]["event"], &shown["rows"]["out"][0]["value"]), (&event, &json!({"n": 2})));
 }
 
 #[test]
