@@ -11,6 +11,7 @@ use std::{
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
+use crate::changing_topics::delete;
 use crate::harness::{Node, RaiseOnDrop, Record, World, assert_mentions, count_by_user, eventually, such_that};
 
 const USERS: usize = 37;
@@ -112,4 +113,34 @@ fn topologies_and_state_survive_a_restart_and_the_loss_of_the_data_folder() {
     node.restart();
     node.await_body("/topologies", |names| names == &json!([]));
     assert_eq!(world.read(&output).len(), 1500);
+}
+
+/// The least memory and large results make each transaction take its records in many parts.
+#[test]
+fn records_sent_ahead_of_their_commit_appear_once_through_a_sigkill_and_a_neighbours_abort() {
+    const VISITS: usize = 6_000;
+    let world = World::new();
+    let (input, output, doomed) = (world.topic("visits", 2), world.name("padded"), world.topic("doomed", 1));
+    let mut node = world.node(&["--threads", "1", "--memory", "32MiB"]);
+    for (name, sink) in [("visits", &output), ("neighbour", &doomed)] {
+        node.deploy(&json!({"name": name, "config": {"commitInterval": "700ms"}, "nodes": [
+            {"id": "in", "op": "stream", "topic": input},
+            {"id": "padded", "op": "mapValues", "from": "in", "value": "'x'.repeat(4000)"},
+            {"id": "out", "op": "to", "from": "padded", "topic": sink},
+        ]}));
+    }
+    produce_visits(&world, &input, 0..VISITS / 3);
+    world.await_records(&doomed, 1);
+    delete(&world, &doomed);
+    produce_visits(&world, &input, VISITS / 3..2 * VISITS / 3);
+    world.await_records(&output, 2 * VISITS / 3);
+    produce_visits(&world, &input, 2 * VISITS / 3..VISITS);
+    thread::sleep(Duration::from_millis(300));
+    node.kill();
+    node.restart();
+
+    await_no_lag(&node);
+    let mut keys: Vec<_> = world.await_records(&output, VISITS).into_iter().map(|record| record.key.unwrap()).collect();
+    keys.sort_by_key(|key| key["visit-".len()..].parse::<usize>().unwrap());
+    assert!(keys.into_iter().eq((0..VISITS).map(|visit| format!("visit-{visit}"))));
 }

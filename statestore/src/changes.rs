@@ -58,6 +58,10 @@ impl Changes {
         self.arena.len()
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.arena.len() + size_of_val(self.entries.as_slice())
+    }
+
     /// Forgets the entries and keeps their memory.
     pub fn clear(&mut self) {
         self.arena.clear();

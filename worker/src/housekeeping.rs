@@ -12,12 +12,14 @@ use crate::worker::{Orders, Shared};
 const PAUSE: Duration = Duration::from_millis(500);
 /// With the memtable's size, this bounds what a restart after a crash replays.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(30);
+/// Well over the gap between two commits under a backlog.
+const QUIET_TIME: Duration = Duration::from_millis(2_500);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 
 pub fn run(shared: Arc<Shared>) {
     let (mut orders, mut swept) = (Arc::default(), Instant::now());
     let (mut flushed, mut unflushed_before, mut looked) = (Instant::now(), 0, Instant::now());
-    let mut sweep_again = false;
+    let (mut sweep_again, mut written) = (false, Instant::now());
     while !shared.is_stopping() {
         std::thread::park_timeout(PAUSE);
         let newer = shared.orders_after(&orders);
@@ -30,7 +32,10 @@ pub fn run(shared: Arc<Shared>) {
         }
         shared.kafka.note_connection_errors();
         let unflushed = shared.stores.database.unflushed_bytes();
-        let gone_quiet = unflushed == unflushed_before && unflushed > 1 << 20;
+        if unflushed != unflushed_before {
+            written = Instant::now();
+        }
+        let gone_quiet = written.elapsed() > QUIET_TIME && unflushed > 1 << 20;
         if gone_quiet || (unflushed > 0 && flushed.elapsed() > FLUSH_INTERVAL) {
             if let Err(error) = shared.stores.database.flush() {
                 tracing::error!(%error, "flushing local state failed");

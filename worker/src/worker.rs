@@ -38,6 +38,7 @@ pub struct Budget {
     /// Decoded state, over all tasks.
     pub caches: usize,
     pub restore_prefetch: usize,
+    pub restore_batches: usize,
     pub lane_prefetch: usize,
     /// Each of a lane's open records and those being sent.
     pub lane_output: usize,
@@ -53,6 +54,7 @@ impl Budget {
             rocksdb: 4 * sixteenth,
             caches: 5 * sixteenth,
             restore_prefetch: sixteenth,
+            restore_batches: sixteenth,
             lane_prefetch: 3 * sixteenth / lanes,
             lane_output: (sixteenth / 2 / lanes).min(MAX_OUTPUT_BYTES),
             lane_queue: sixteenth / lanes,

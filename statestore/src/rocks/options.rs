@@ -9,7 +9,7 @@ const MAX_MEMTABLE_BYTES: usize = 32 << 20;
 
 /// Memtables, indexes, filters and cached blocks share `memory_bytes`.
 pub(super) fn options(memory_bytes: usize) -> Options {
-    let cache = Cache::new_lru_cache(memory_bytes);
+    let cache = Cache::new_hyper_clock_cache(memory_bytes, 0);
     let mut table = BlockBasedOptions::default();
     table.set_block_cache(&cache);
     table.set_bloom_filter(10.0, false);
@@ -30,7 +30,9 @@ pub(super) fn options(memory_bytes: usize) -> Options {
     options.set_write_buffer_size((memory_bytes / 4).min(MAX_MEMTABLE_BYTES));
     options.set_memtable_whole_key_filtering(true);
     options.set_memtable_prefix_bloom_ratio(0.03);
-    options.set_compression_type(DBCompressionType::Lz4);
+    // Freshly flushed files are read most and live briefly.
+    options.set_compression_per_level(&[DBCompressionType::None, DBCompressionType::Lz4]);
+    options.set_level_zero_file_num_compaction_trigger(6);
     options.set_max_open_files(512);
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(2);

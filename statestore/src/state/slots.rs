@@ -11,7 +11,7 @@ use crate::{Key, Stored};
 /// Slots are allocated in pages, so growing never copies them.
 const PAGE_SLOTS: usize = 512;
 /// A slot's share of the hash table and of the list of changes, and the allocator's rounding of its value.
-const OVERHEAD_BYTES: usize = 24;
+const OVERHEAD_BYTES: usize = 32;
 /// A key's share of a B-tree whose nodes are two thirds full.
 const ORDER_BYTES: usize = (size_of::<Key>() + size_of::<u32>()) * 3 / 2;
 
@@ -33,7 +33,8 @@ pub(super) struct Entry<V> {
 pub(super) struct Slots<V> {
     pages: Vec<Vec<Entry<V>>>,
     free: Vec<u32>,
-    by_hash: HashTable<u32>,
+    /// Hash and slot, so that a probe or a rehash touches no entry in vain.
+    by_hash: HashTable<(u32, u32)>,
     /// Every cached key that has a value, in an ordered space.
     pub by_order: Option<BTreeMap<Key, u32>>,
     hasher: foldhash::fast::RandomState,
@@ -68,7 +69,7 @@ impl<V: Stored> Slots<V> {
 
     #[inline]
     pub fn find(&self, key: &[u8], hash: u32) -> Option<u32> {
-        self.by_hash.find(spread(hash), |&slot| *self[slot].key == *key).copied()
+        self.by_hash.find(spread(hash), |&(other, slot)| other == hash && *self[slot].key == *key).map(|found| found.1)
     }
 
     /// Adds an unchanged entry for a key that has none.
@@ -89,10 +90,7 @@ impl<V: Stored> Slots<V> {
                 slot
             }
         };
-        let pages = &self.pages;
-        self.by_hash.insert_unique(spread(hash), slot, |&other| {
-            spread(pages[other as usize / PAGE_SLOTS][other as usize % PAGE_SLOTS].hash)
-        });
+        self.by_hash.insert_unique(spread(hash), (hash, slot), |&(hash, _)| spread(hash));
         let heap_bytes = value.as_ref().map_or(0, V::heap_bytes);
         self.replace(slot, value, heap_bytes);
         slot
@@ -119,7 +117,7 @@ impl<V: Stored> Slots<V> {
 
     pub fn remove(&mut self, slot: u32) {
         self.replace(slot, None, 0);
-        if let Ok(found) = self.by_hash.find_entry(spread(self[slot].hash), |&other| other == slot) {
+        if let Ok(found) = self.by_hash.find_entry(spread(self[slot].hash), |&(_, other)| other == slot) {
             found.remove();
         }
         self.bytes -= std::mem::take(&mut self[slot].bytes) as usize;

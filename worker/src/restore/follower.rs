@@ -16,7 +16,8 @@ const HOUR_MS: i64 = 3_600_000;
 /// Kafka keeps a tombstone for a day; a copy that has missed some would keep rows that were deleted.
 const MAX_AGE_MS: i64 = 20 * HOUR_MS;
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
-const BATCH_BYTES: usize = 4 << 20;
+/// How long records are gathered while more are waiting. RocksDB takes one large sorted batch far faster than many small.
+const GATHERING_TIME: Duration = Duration::from_secs(1);
 
 pub fn is_too_old(checkpoint: &Checkpoint) -> bool {
     !checkpoint.offsets.is_empty() && wall_ms() - checkpoint.as_of_ms > MAX_AGE_MS
@@ -34,7 +35,9 @@ pub struct Follower {
     checkpoint: Checkpoint,
     pub caught_up: bool,
     pub trouble: Option<Trouble>,
-    stepped_at: Instant,
+    /// Read, and not yet in the store.
+    changes: Changes,
+    applied_at: Instant,
 }
 
 impl Follower {
@@ -63,7 +66,8 @@ impl Follower {
             checkpoint,
             caught_up: false,
             trouble: None,
-            stepped_at: Instant::now(),
+            changes: Changes::default(),
+            applied_at: Instant::now(),
         })
     }
 
@@ -74,7 +78,7 @@ impl Follower {
 
     /// A standby that has failed tries again by itself. A global table waits until its tasks are restarted.
     pub fn must_start_over(&self) -> bool {
-        let retries = self.loader.is_none() && self.has_failed() && self.stepped_at.elapsed() > RETRY_PAUSE;
+        let retries = self.loader.is_none() && self.has_failed() && self.applied_at.elapsed() > RETRY_PAUSE;
         retries || is_too_old(&self.checkpoint) || self.claim.store.check().is_err()
     }
 
@@ -104,28 +108,23 @@ impl Follower {
         lags.sum::<Option<u64>>().filter(|_| !self.readers.is_empty())
     }
 
-    /// Applies one batch, and tells whether there was anything to apply.
-    pub fn step(&mut self, consumers: &Arc<Consumers>, signal: &Arc<Signal>, changes: &mut Changes) -> bool {
+    /// Reads what has been fetched, up to `max_bytes`, and tells whether there was anything.
+    pub fn step(&mut self, consumers: &Arc<Consumers>, signal: &Arc<Signal>, max_bytes: usize) -> bool {
         if self.has_failed() || is_too_old(&self.checkpoint) {
             return false;
         }
-        self.stepped_at = Instant::now();
         if self.readers.is_empty() {
             let reader =
                 |(partition, offset): (&u32, &i64)| Reader::new(consumers, &self.topic, *partition, *offset, signal);
             self.readers = self.partitions.iter().zip(&self.checkpoint.offsets).map(reader).collect();
         }
-        changes.clear();
-        self.trouble = self.read(changes).err();
-        let offsets: Vec<_> = self.readers.iter().map(Reader::next_offset).collect();
-        let (moved, now_ms) = (offsets != self.checkpoint.offsets, wall_ms());
-        if moved || (self.caught_up && now_ms - self.checkpoint.as_of_ms > HOUR_MS) {
-            let checkpoint =
-                Checkpoint { offsets, as_of_ms: if self.caught_up { now_ms } else { self.checkpoint.as_of_ms } };
-            match self.claim.store.apply(changes, checkpoint.clone()) {
-                Ok(()) => self.checkpoint = checkpoint,
-                Err(error) => (self.trouble, self.caught_up) = (Some(error.into()), false),
-            }
+        let before = self.offsets();
+        self.trouble = self.read(max_bytes).err();
+        let offsets = self.offsets();
+        let moved = offsets != before;
+        let is_gathering = !self.caught_up && self.trouble.is_none() && self.applied_at.elapsed() < GATHERING_TIME;
+        if !is_gathering || self.changes.memory_bytes() >= max_bytes {
+            self.apply(offsets);
         }
         if self.has_failed() {
             tracing::warn!(topic = self.topic, partitions = ?self.partitions, "a local store cannot follow its topic");
@@ -134,16 +133,38 @@ impl Follower {
         moved
     }
 
-    fn read(&mut self, changes: &mut Changes) -> Result<(), Trouble> {
-        let (now, share) = (Instant::now(), BATCH_BYTES / self.readers.len());
+    fn offsets(&self) -> Vec<i64> {
+        self.readers.iter().map(Reader::next_offset).collect()
+    }
+
+    fn apply(&mut self, offsets: Vec<i64>) {
+        let now_ms = wall_ms();
+        if offsets != self.checkpoint.offsets || (self.caught_up && now_ms - self.checkpoint.as_of_ms > HOUR_MS) {
+            let checkpoint =
+                Checkpoint { offsets, as_of_ms: if self.caught_up { now_ms } else { self.checkpoint.as_of_ms } };
+            match self.claim.store.apply(&self.changes, checkpoint.clone()) {
+                Ok(()) => self.checkpoint = checkpoint,
+                // The readers have gone past what was not stored.
+                Err(error) => (self.trouble, self.caught_up, self.readers) = (Some(error.into()), false, Vec::new()),
+            }
+        }
+        if self.caught_up {
+            self.changes = Changes::default()
+        } else {
+            self.changes.clear()
+        }
+        self.applied_at = Instant::now();
+    }
+
+    fn read(&mut self, max_bytes: usize) -> Result<(), Trouble> {
+        let (now, changes) = (Instant::now(), &mut self.changes);
         self.caught_up = false;
         let mut all_caught_up = true;
         for (reader, &partition) in self.readers.iter_mut().zip(&self.partitions) {
             reader.tend(now);
-            let limit = changes.bytes() + share;
             all_caught_up &= loop {
                 let record = match reader.peek() {
-                    Head::Record(record) if changes.bytes() < limit => record,
+                    Head::Record(record) if changes.memory_bytes() < max_bytes => record,
                     head => break matches!(head, Head::CaughtUp { .. }),
                 };
                 match &mut self.loader {

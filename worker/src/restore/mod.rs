@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use millrace_engine::GlobalLoader;
 use millrace_protocol::{StandbyReport, TaskId};
-use millrace_statestore::{Backend, Changes, Direction};
+use millrace_statestore::{Backend, Direction};
 use parking_lot::Mutex;
 
 use follower::Follower;
@@ -24,6 +24,7 @@ use crate::stores::Freshness;
 use crate::trouble::Trouble;
 use crate::worker::{Orders, Shared};
 
+const MAX_BATCH_BYTES: usize = 8 << 20;
 const IDLE_PAUSE: Duration = Duration::from_millis(250);
 const OPENING_PAUSE: Duration = Duration::from_millis(5);
 /// Standbys gather this much between batches, as fewer and larger writes cost less.
@@ -67,7 +68,7 @@ pub fn run(shared: Arc<Shared>) {
         openings: Vec::new(),
         wanted: HashSet::new(),
     };
-    let (mut changes, mut reviewed) = (Changes::default(), Instant::now());
+    let mut reviewed = Instant::now();
     while !restorer.shared.is_stopping() {
         let newer = restorer.shared.orders_after(&restorer.orders);
         let requests = std::mem::take(&mut *restorer.shared.restores.waiting.lock());
@@ -78,8 +79,10 @@ pub fn run(shared: Arc<Shared>) {
             reviewed = Instant::now();
         }
         let (mut moved, mut behind) = (false, false);
+        let loading = restorer.followers.values().filter(|follower| !follower.caught_up).count();
+        let share = (restorer.shared.budget.restore_batches / loading.max(1)).min(MAX_BATCH_BYTES);
         for follower in restorer.followers.values_mut() {
-            if follower.step(&restorer.consumers, &restorer.signal, &mut changes) {
+            if follower.step(&restorer.consumers, &restorer.signal, share) {
                 moved = true;
                 if let Some((topology, counts)) = follower.take_counts() {
                     add_counts(restorer.shared.metrics.lock().entry(topology.to_owned()).or_default(), &counts);
