@@ -3,7 +3,7 @@
 use millrace_codec::CodecError;
 use millrace_codec::internal::Corrupt;
 use millrace_expr::{EvalError, Var};
-use millrace_statestore::{StoreError, TooLarge};
+use millrace_statestore::{Key, StoreError, TooLarge};
 
 use crate::Event;
 use crate::record::{Held, Record};
@@ -30,6 +30,8 @@ pub(crate) enum Cause {
     Fatal(String),
     Outage(String),
     Store(StoreError),
+    /// No failure: the operator has done a burst of the work that a record set off, and will go on from this bookmark.
+    Busy(Key),
 }
 
 impl Fault {
@@ -77,6 +79,7 @@ impl std::fmt::Display for Cause {
             Cause::Expression { field, error } => write!(f, "{field}: {error}"),
             Cause::Record(message) | Cause::Fatal(message) | Cause::Outage(message) => f.write_str(message),
             Cause::Store(error) => error.fmt(f),
+            Cause::Busy(_) => f.write_str("the record must wait for earlier work"),
         }
     }
 }

@@ -22,10 +22,15 @@ pub(crate) struct Record<'a> {
     /// The value is to be completed by the step that keeps its key's state. For a table it is a row that lacks some
     /// columns, and for an aggregate an encoded accumulator, which stands for all the records in it.
     pub partial: bool,
+    /// A delete that a filter does not give, on its way to the stores of versions alone.
+    pub withheld: bool,
+    /// A second canonical key, across a repartition: that of a grouped row in its table, or the `by` of a `deduplicate`.
+    pub member: Option<&'a [u8]>,
     pub place: Option<&'a Place>,
 }
 
 /// Where a source record lies.
+#[derive(Clone)]
 pub(crate) struct Place {
     pub topic: Value,
     pub partition: Value,
@@ -44,6 +49,8 @@ pub(crate) struct Held {
     pub old_timestamp: i64,
     pub outdated: bool,
     pub partial: bool,
+    pub withheld: bool,
+    pub member: Option<Bytes>,
 }
 
 impl<'a> Record<'a> {
@@ -60,6 +67,8 @@ impl<'a> Record<'a> {
             old_timestamp: 0,
             outdated: false,
             partial: false,
+            withheld: false,
+            member: None,
             place: None,
         }
     }
@@ -80,9 +89,9 @@ impl<'a> Record<'a> {
         Self { key_bytes: self.key_bytes, ..Self::new(self.key, value, timestamp) }
     }
 
-    /// The row that this change replaces. Rows keep no headers or place, so it has the change's, as in Kafka Streams.
+    /// The row that this change replaces. It has no headers or place, so only a repeatable expression may see it.
     pub fn previous(&self) -> Self {
-        Self { headers: self.headers, place: self.place, ..self.succeeded_by(self.old, self.old_timestamp) }
+        self.succeeded_by(self.old, self.old_timestamp)
     }
 
     pub fn to_held(self) -> Held {
@@ -96,6 +105,8 @@ impl<'a> Record<'a> {
             old_timestamp: self.old_timestamp,
             outdated: self.outdated,
             partial: self.partial,
+            withheld: self.withheld,
+            member: self.member.map(Bytes::from),
         }
     }
 }
@@ -113,6 +124,8 @@ impl Held {
             old_timestamp: self.old_timestamp,
             outdated: self.outdated,
             partial: self.partial,
+            withheld: self.withheld,
+            member: self.member.as_deref(),
             place: None,
         }
     }

@@ -38,6 +38,14 @@ pub(crate) mod tag {
     pub const SUBSCRIPTIONS: u8 = 12;
     /// By key.
     pub const UNSENT: u8 = 13;
+    /// By key, then member. An aggregate may have one for its input and one for its results.
+    pub const LOST: [u8; 2] = [14, 15];
+    /// By group, then member.
+    pub const SHARES: u8 = 16;
+    /// By arrival.
+    pub const LINE: u8 = 17;
+    /// By arrival.
+    pub const RECENT: u8 = 18;
 }
 
 /// A reusable buffer for canonical keys.
@@ -146,6 +154,10 @@ impl Content {
         if let Self::Value(value) = self { value } else { &millrace_expr::NULL }
     }
 
+    pub fn totals(&self) -> Option<&Arc<Totals>> {
+        if let Self::Totals(totals) = self { Some(totals) } else { None }
+    }
+
     /// What a reader of the table sees.
     #[inline]
     pub fn result(&self, declared: Option<&Declared>) -> Cow<'_, Value> {
@@ -187,6 +199,11 @@ impl Row {
             timestamp: record.timestamp,
             spelling: Spelling::of(record),
         }
+    }
+
+    /// One whose key and timestamp do not matter.
+    pub fn bare(content: Content) -> Self {
+        Self { content, timestamp: 0, spelling: Spelling::default() }
     }
 
     #[inline]

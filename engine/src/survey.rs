@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use millrace_topology::{Action, Emit, JoinType, Op, Origin, Plan, Step, Until, WindowKind};
-
-/// A sub-topology and one of its steps.
-pub(crate) type StepId = (usize, usize);
+pub(crate) use millrace_topology::StepId;
+use millrace_topology::{Action, Emit, Join, JoinType, Op, Plan, Step, Until, WindowKind, reach};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Survey<'a>(pub &'a Plan);
 
 impl<'a> Survey<'a> {
-    pub fn step(self, (sub, step): StepId) -> &'a Step {
-        &self.0.subs[sub].steps[step]
+    pub fn step(self, id: StepId) -> &'a Step {
+        self.0.step(id)
     }
 
     pub fn op(self, id: StepId) -> &'a Op {
@@ -39,7 +37,7 @@ impl<'a> Survey<'a> {
     pub fn span_ms(self, id: StepId) -> i64 {
         const DAY_MS: i64 = 86_400_000;
         match self.op(id) {
-            Op::Aggregate(aggregate) => aggregate.window.as_ref().map_or(0, |window| {
+            Op::Aggregate(aggregate) => aggregate.window.as_ref().map_or(aggregate.ttl.unwrap_or(0), |window| {
                 window.grace.saturating_add(match window.kind {
                     WindowKind::Tumbling { size } | WindowKind::Hopping { size, .. } | WindowKind::Sliding { size } => {
                         size
@@ -48,7 +46,11 @@ impl<'a> Survey<'a> {
                     WindowKind::Calendar { .. } => DAY_MS,
                 })
             }),
-            Op::Join(join) => join.window.map_or(0, |window| window.before + window.after + window.grace),
+            Op::Join(Join { window: Some(window), .. }) => (window.before + window.after + window.grace).max(1),
+            Op::Join(Join { grace: Some(span), .. })
+            | Op::Process { grace: Some(span), .. }
+            | Op::ToTable { ttl: Some(span) }
+            | Op::Table { ttl: Some(span), .. } => (*span).max(1),
             Op::Suppress(Until::Elapsed(span)) | Op::Deduplicate { within: span, .. } => *span,
             _ => 0,
         }
@@ -84,20 +86,22 @@ impl<'a> Survey<'a> {
         (sub, step.expect("every repartition has a writer"))
     }
 
-    /// The steps that get the step's records, through any repartition.
-    pub fn children(self, id: StepId) -> Vec<StepId> {
-        if let Action::Write { repartition } = self.step(id).action {
-            let sub = self.0.repartitions[repartition].reader_sub;
-            let inputs =
-                self.0.subs[sub].inputs.iter().filter(|input| input.origin == Origin::Repartition(repartition));
-            return inputs.flat_map(|input| &input.steps).map(|&step| (sub, step)).collect();
-        }
-        self.step(id).outputs.iter().flat_map(|output| &output.targets).map(|target| (id.0, target.step)).collect()
+    pub fn leads_to_a_clock(self, id: StepId) -> bool {
+        self.0.downstream(id).into_iter().any(|later| self.keeps_clock(later))
     }
 
-    /// The step and all that its records reach.
-    pub fn downstream(self, id: StepId) -> BTreeSet<StepId> {
-        reach(id, |id| self.children(id))
+    /// The steps that set the timestamps of a source's records, if none gets to a clock or a repartition without.
+    /// The source's time is then the greatest that they have set.
+    pub fn restampers(self, source: StepId) -> BTreeSet<StepId> {
+        let sets_time = |id| self.op(id).new_timestamp().is_some();
+        let needs_time = |id| self.keeps_clock(id) || self.marked_repartition(id).is_some();
+        let mut found =
+            reach(source, |id| if sets_time(id) || needs_time(id) { Vec::new() } else { self.0.children(id) });
+        let counts = matches!(self.step(source).action, Action::Source { .. })
+            && self.0.topology.config.idle_timeout.is_none()
+            && !found.iter().any(|&id| needs_time(id));
+        found.retain(|&id| counts && sets_time(id) && self.leads_to_a_clock(id));
+        found
     }
 
     /// The step and those of its own sub-topology whose records reach it with no repartition between.
@@ -134,12 +138,4 @@ impl<'a> Survey<'a> {
     fn is_reader(self, id: StepId) -> bool {
         matches!(self.step(id).action, Action::Read { .. })
     }
-}
-
-fn reach<T: Copy + Ord>(start: T, next: impl Fn(T) -> Vec<T>) -> BTreeSet<T> {
-    let (mut found, mut open) = (BTreeSet::from([start]), vec![start]);
-    while let Some(item) = open.pop() {
-        open.extend(next(item).into_iter().filter(|&next| found.insert(next)));
-    }
-    found
 }

@@ -13,6 +13,8 @@ const HAS_HEADERS: u8 = 2;
 const HAS_KEY_BYTES: u8 = 4;
 const OUTDATED: u8 = 8;
 const PARTIAL: u8 = 16;
+const WITHHELD: u8 = 32;
+const HAS_MEMBER: u8 = 64;
 
 pub(crate) type Decoded<T> = Result<T, StoreError>;
 
@@ -57,7 +59,9 @@ impl RecordCodec {
                 | flag(HAS_HEADERS, has_headers)
                 | flag(HAS_KEY_BYTES, record.key_bytes.is_some())
                 | flag(OUTDATED, record.outdated)
-                | flag(PARTIAL, record.partial),
+                | flag(PARTIAL, record.partial)
+                | flag(WITHHELD, record.withheld)
+                | flag(HAS_MEMBER, record.member.is_some()),
         );
         put_i64(record.timestamp, out);
         self.keys.write(record.key, out);
@@ -72,6 +76,9 @@ impl RecordCodec {
         if let Some(bytes) = record.key_bytes {
             put_bytes(bytes, out);
         }
+        if let Some(member) = record.member {
+            put_bytes(member, out);
+        }
     }
 
     #[inline]
@@ -83,6 +90,7 @@ impl RecordCodec {
             value: self.values.read(bytes)?,
             outdated: flags & OUTDATED != 0,
             partial: flags & PARTIAL != 0,
+            withheld: flags & WITHHELD != 0,
             ..Held::default()
         };
         if flags & HAS_OLD != 0 {
@@ -93,6 +101,9 @@ impl RecordCodec {
         }
         if flags & HAS_KEY_BYTES != 0 {
             held.key_bytes = Some(Bytes::from(take_bytes(bytes)?));
+        }
+        if flags & HAS_MEMBER != 0 {
+            held.member = Some(Bytes::from(take_bytes(bytes)?));
         }
         Ok(held)
     }

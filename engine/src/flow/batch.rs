@@ -12,6 +12,10 @@ use crate::trace::Trace;
 use crate::{Destination, SinkRules};
 use crate::{Headers, NodeCounts};
 
+/// How much one record, or one step of time, may set off before the task gets to seal.
+const BURST_FIRINGS: usize = 4096;
+const BURST_BYTES: usize = 4 << 20;
+
 pub(crate) struct Batch {
     pub output: Output,
     pub packs: Packs,
@@ -22,10 +26,23 @@ pub(crate) struct Batch {
     pub unfinished: bool,
     /// An operator holds updates for the next seal.
     pub owes_flush: bool,
+    pub join_memory: JoinMemory,
     pub wall_ms: i64,
     pub on_error: OnError,
     max_record_bytes: usize,
     sink_rules: Vec<SinkRules>,
+    /// How many firings the current burst has had, and the size of the output at the first.
+    burst: (usize, usize),
+}
+
+/// Joins of streams keep their newest records outside the cache, but within its budget.
+#[derive(Default)]
+pub(crate) struct JoinMemory {
+    /// What each may take.
+    pub share_bytes: usize,
+    /// What all took at the last seal.
+    pub taken_bytes: usize,
+    pub unflushed_bytes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -45,11 +62,26 @@ impl Batch {
             trace,
             unfinished: true,
             owes_flush: false,
+            join_memory: JoinMemory::default(),
             wall_ms: 0,
             on_error: topology.config.on_error,
             max_record_bytes,
             sink_rules,
+            burst: (0, 0),
         }
+    }
+
+    #[inline]
+    pub(super) fn begin_burst(&mut self) {
+        self.burst.0 = 0;
+    }
+
+    /// Counts a timer or the like, and tells whether that ends the burst.
+    #[inline]
+    pub fn count_firing(&mut self) -> bool {
+        let bytes = self.output.arena.len() + self.packs.bytes();
+        self.burst = (self.burst.0 + 1, if self.burst.0 == 0 { bytes } else { self.burst.1 });
+        self.burst.0 >= BURST_FIRINGS || bytes >= self.burst.1 + BURST_BYTES
     }
 
     /// Completes the record whose key and value end the arena.

@@ -2,25 +2,35 @@
 
 mod batch;
 mod dead_letter;
+mod ledger;
 
-use millrace_statestore::State;
+use millrace_expr::NULL;
+use millrace_statestore::{Key, State};
 use millrace_topology::{OnError, Port};
 use smallvec::SmallVec;
 
 pub(crate) use batch::Batch;
 pub(crate) use dead_letter::Evidence;
+pub(crate) use ledger::Ledger;
 
-use crate::fault::Outcome;
+use crate::fault::{Cause, Fault, Outcome};
 use crate::pack::Mark;
 use crate::record::Record;
 use crate::{DropReason, Event};
 
-/// How many timers an operator fires before it lets the task seal, where their results may wait.
-const BURST: usize = 4096;
-
 pub(crate) trait Operator: Send {
     /// `side` tells which of the step's inputs the record came from.
     fn process(&mut self, side: usize, record: &Record, cx: &mut Context) -> Outcome;
+
+    /// Goes on with a record for which it was [`Cause::Busy`].
+    fn resume(&mut self, side: usize, record: &Record, _bookmark: &[u8], cx: &mut Context) -> Outcome {
+        self.process(side, record, cx)
+    }
+
+    /// Takes the records that it was too busy for, and tells whether none is left.
+    fn work_off(&mut self, _cx: &mut Context) -> Outcome<bool> {
+        Ok(true)
+    }
 
     /// Does what its clock has made due.
     fn catch_up(&mut self, _cx: &mut Context) -> Outcome {
@@ -77,6 +87,8 @@ pub(crate) struct Wiring {
     pub outputs: Vec<Outlet>,
     /// The id of each input, for the `late` output.
     pub input_ids: Vec<String>,
+    /// For the main output.
+    pub ledger: Option<Ledger>,
 }
 
 pub(crate) struct Outlet {
@@ -91,12 +103,14 @@ pub(crate) struct Link {
     /// How many stages lie between.
     pub skip: usize,
     pub side: usize,
+    pub takes_every_version: bool,
 }
 
 /// Whether the rest of an operator's due work may wait until after the current record.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Urgency {
     MayWait,
+    /// It may not, so the record waits for it: the operator needs a line, and must not yet have acted on the record.
     Now,
 }
 
@@ -129,6 +143,7 @@ impl Flow {
     pub fn checkpoint(&mut self) -> Savepoint {
         self.state.checkpoint();
         self.batch.packs.forget_undo();
+        self.batch.begin_burst();
         Savepoint(self.state.savepoint(), self.batch.savepoint())
     }
 
@@ -159,7 +174,45 @@ impl Context<'_> {
     }
 
     /// `output` is an index into the step's outputs.
+    #[inline]
     pub fn forward_to(&mut self, output: usize, record: &Record) -> Outcome {
+        if record.withheld || self.wiring.ledger.is_some() {
+            return self.forward_change(output, record);
+        }
+        self.deliver(output, record)
+    }
+
+    #[inline(never)]
+    fn forward_change(&mut self, output: usize, change: &Record) -> Outcome {
+        if change.withheld {
+            for link in self.wiring.outputs[output].links.iter().filter(|link| link.takes_every_version) {
+                let (operator, mut cx) = enter(&mut self.later[link.skip..], self.state, self.batch);
+                operator.process(link.side, change, &mut cx).map_err(|fault| fault.blame(cx.node(), change))?;
+            }
+            return Ok(());
+        }
+        let ledger = self.wiring.ledger.filter(|ledger| output == 0 && !ledger.is_empty(self.state));
+        match ledger.map_or(Ok(None), |ledger| ledger.settle(self.state, change))? {
+            Some(old) if old.content.is_null() && change.value.is_null() => self.discard(DropReason::NullValue, change),
+            Some(old) => self.deliver(output, &Record { old: old.value(), old_timestamp: old.timestamp, ..*change }),
+            None => self.deliver(output, change),
+        }
+    }
+
+    /// Drops a filter's delete of a row that it did not give.
+    pub fn withhold(&mut self, delete: &Record) -> Outcome {
+        if !delete.withheld {
+            self.discard(DropReason::Filtered, delete)?;
+        }
+        self.forward(&Record { value: &NULL, old: &NULL, withheld: true, ..*delete })
+    }
+
+    /// The step gave a table's change that failed and was skipped.
+    pub fn note_lost(&mut self, change: &Record) -> Outcome {
+        self.wiring.ledger.map_or(Ok(()), |ledger| ledger.note(self.state, change))
+    }
+
+    fn deliver(&mut self, output: usize, record: &Record) -> Outcome {
         let Wiring { node, outputs, .. } = self.wiring;
         let Some(outlet) = outputs.get(output) else { return Ok(()) };
         if outlet.is_exit {
@@ -240,27 +293,31 @@ impl Context<'_> {
         match work(self).map_err(|fault| fault.blame(self.wiring.node, held)) {
             Err(fault) if fault.is_bad_record() && self.batch.on_error != OnError::Fail => {
                 self.roll_back(savepoint);
-                self.batch.reject(fault, Evidence::default())
+                self.batch.reject(fault, Evidence { place: held.place, source: None })
             }
             outcome => outcome,
         }
     }
 
-    /// Forwards a record that was held, as [`Context::release`] does.
-    pub fn forward_held(&mut self, held: &Record) -> Outcome {
-        self.release(held, |cx| cx.forward(held))
+    /// As [`Context::release`], where `work` gives the table's change that was held.
+    pub fn release_change(&mut self, held: &Record, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let mut is_lost = false;
+        self.release(held, |cx| work(cx).inspect_err(|_| is_lost = true))?;
+        if is_lost { self.note_lost(held) } else { Ok(()) }
     }
 
-    /// Calls `fire` until it answers that nothing was due. Work that may wait is done in bursts, so that closing a
+    pub fn forward_held(&mut self, held: &Record) -> Outcome {
+        self.release_change(held, |cx| cx.forward(held))
+    }
+
+    /// Calls `fire` until it answers that nothing was due. It is done in bursts, so that closing a
     /// million windows at once does not have to fit one batch.
     #[inline]
     pub fn fire_due(&mut self, urgency: Urgency, mut fire: impl FnMut(&mut Self) -> Outcome<bool>) -> Outcome {
-        let mut fired = 0;
         while fire(self)? {
-            fired += 1;
-            if fired == BURST && urgency == Urgency::MayWait {
+            if self.batch.count_firing() {
                 self.batch.unfinished = true;
-                break;
+                return if urgency == Urgency::Now { Err(Fault::new(Cause::Busy(Key::default()))) } else { Ok(()) };
             }
         }
         Ok(())

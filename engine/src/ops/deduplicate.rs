@@ -1,24 +1,22 @@
 //! `deduplicate`: drops a record that follows an equal one too closely.
 
-use millrace_topology::Expression;
-
 use super::{Built, Workshop};
 use crate::DropReason;
 use crate::fault::Outcome;
 use crate::flow::{Context, Operator, Urgency};
-use crate::formula::Formula;
 use crate::record::Record;
 use crate::stored::{KeyBuffer, Timed};
 use crate::time::{Clock, Timers};
 
-pub(super) fn build(shop: &mut Workshop, within: i64, by: Option<&Expression>) -> Built {
-    let (by, clock, passed) = (shop.optional(by)?.as_ref().map(Formula::untraced), shop.clock(), shop.timers()?);
-    Ok(Box::new(Deduplicate { within, by, clock, passed, key: KeyBuffer::default() }))
+pub(super) fn build(shop: &mut Workshop, within: i64, has_by: bool) -> Built {
+    let (clock, passed) = (shop.clock(), shop.timers()?);
+    Ok(Box::new(Deduplicate { within, has_by, clock, passed, key: KeyBuffer::default() }))
 }
 
 struct Deduplicate {
     within: i64,
-    by: Option<Formula>,
+    /// The step that repartitions by it has worked it out, while the record still had its place.
+    has_by: bool,
     clock: Clock,
     /// The timestamp of the last record that passed, until it is forgotten.
     passed: Timers<i64>,
@@ -27,21 +25,19 @@ struct Deduplicate {
 
 impl Operator for Deduplicate {
     fn process(&mut self, _: usize, record: &Record, cx: &mut Context) -> Outcome {
-        let by = self.by.as_ref().map(|by| by.eval(record)).transpose()?;
-        let by = by.as_ref().unwrap_or(record.key);
-        if by.is_null() {
+        if record.member.is_none() && (self.has_by || record.key.is_null()) {
             return cx.forward(record);
         }
         let now = self.clock.observe(cx.state, record.timestamp);
         self.catch_up(cx)?;
-        let key = self.key.encode(by)?;
+        let key = record.member.map_or_else(|| self.key.encode(record.key), Ok)?;
         let last = self.passed.get(cx.state, key)?.filter(|last| last.time > now);
         if last.is_some_and(|last| last.value.abs_diff(record.timestamp) < self.within as u64) {
             return cx.discard(DropReason::Duplicate, record);
         }
         let time = now.max(record.timestamp).saturating_add(self.within);
         self.passed.set(cx.state, key, Some(Timed { time, value: record.timestamp }))?;
-        cx.forward(record)
+        cx.forward(&Record { member: None, ..*record })
     }
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {

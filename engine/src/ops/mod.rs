@@ -3,6 +3,7 @@
 pub(crate) mod aggregate;
 mod deduplicate;
 mod join;
+mod line;
 mod process;
 mod repartition;
 mod sink;
@@ -32,7 +33,7 @@ pub(crate) fn build(shop: &mut Workshop) -> Built {
         (Action::Suppress { window }, Op::Suppress(until)) => suppress::build(shop, *until, window.as_ref()),
         (action, Op::Join(join)) => join::build(shop, action, join),
         (_, Op::Aggregate(aggregate)) => aggregate::build(shop, aggregate),
-        (_, Op::Deduplicate { within, by }) => deduplicate::build(shop, *within, by.as_ref()),
+        (_, Op::Deduplicate { within, by }) => deduplicate::build(shop, *within, by.is_some()),
         (_, Op::Process { on_record, on_timer, grace }) => process::build(shop, on_record, on_timer.as_ref(), *grace),
         (_, op) if shop.step().inputs[0].kind == Kind::Table => table_stateless::build(shop, op),
         (_, op) => stateless::build(shop, op),

@@ -4,13 +4,13 @@ use millrace_expr::{NULL, Value, Var};
 use millrace_statestore::{Order, Space, State};
 use millrace_topology::Expression;
 
-use super::{Built, Workshop};
+use super::{Built, Workshop, line};
 use crate::fault::Outcome;
 use crate::flow::{Context, Hold, Operator, Urgency};
 use crate::formula::Formula;
 use crate::record::Record;
 use crate::stored::{KeyBuffer, Row, Spelling, Timed, tag};
-use crate::time::{Clock, Timers, WaitingRoom};
+use crate::time::{Clock, Due, Timers, WaitingRoom};
 use crate::{DropReason, Event};
 
 pub(super) fn build(
@@ -28,7 +28,7 @@ pub(super) fn build(
         timers: shop.timers()?,
         waiting: shop.waiting_room(0)?,
     };
-    Ok(Box::new(Process { handlers, key: KeyBuffer::default() }))
+    line::before(shop, Process { handlers, key: KeyBuffer::default() })
 }
 
 struct Process {
@@ -62,17 +62,19 @@ impl Process {
                 return Ok(true);
             }
             let Some(due) = handlers.timers.pop(cx.state, through)? else { return Ok(false) };
-            if let Some(on_timer) = &handlers.on_timer {
-                let key = due.value.key(&due.key)?;
-                let record = due.value.record(&key, &NULL, due.time);
-                cx.release(&record, |cx| handlers.run(on_timer, &record, &due.key, Some(due.time), cx))?;
-            }
-            Ok(true)
+            handlers.fire(&due, cx).map(|()| true)
         })
     }
 }
 
 impl Handlers {
+    fn fire(&self, due: &Due<Spelling>, cx: &mut Context) -> Outcome {
+        let Some(on_timer) = &self.on_timer else { return Ok(()) };
+        let key = due.value.key(&due.key)?;
+        let record = due.value.record(&key, &NULL, due.time);
+        cx.release(&record, |cx| self.run(on_timer, &record, &due.key, Some(due.time), cx))
+    }
+
     /// `fired_at` is the time of the timer that is running, if one is.
     fn run(&self, formula: &Formula, record: &Record, key: &[u8], fired_at: Option<i64>, cx: &mut Context) -> Outcome {
         let state = cx.state.get(self.states, key)?.map_or(&NULL, Row::value);
@@ -129,7 +131,14 @@ impl Operator for Process {
             Some(_) => drop(self.handlers.waiting.admit(cx.state, record)?),
             None => {
                 self.run_due(Urgency::Now, cx)?;
-                self.handlers.run(&self.handlers.on_record, record, self.key.encode(record.key)?, None, cx)?;
+                let (handlers, key) = (&self.handlers, self.key.encode(record.key)?);
+                if handlers.clock.is_some_and(|clock| clock.trails_records()) {
+                    cx.fire_due(Urgency::Now, |cx| match handlers.timers.take(cx.state, key, record.timestamp)? {
+                        Some(due) => handlers.fire(&due, cx).map(|()| true),
+                        None => Ok(false),
+                    })?;
+                }
+                handlers.run(&handlers.on_record, record, key, None, cx)?;
             }
         }
         self.catch_up(cx)

@@ -13,6 +13,7 @@ use crate::flow::{Context, Operator};
 use crate::formula::Formula;
 use crate::pack::{self, Mark};
 use crate::record::Record;
+use crate::stored::KeyBuffer;
 use crate::time::NEVER;
 use crate::wire::{RecordCodec, ValueCodec};
 
@@ -35,6 +36,7 @@ pub(super) fn build(shop: &mut Workshop, index: usize) -> Built {
         partitions: repartition.partitions,
         home: shop.partition % repartition.partitions,
         by,
+        member: KeyBuffer::default(),
         format: match &repartition.hashing {
             Hashing::Format(format) => Some(Encoder::new(format, &repartition.name, Side::Key, shop.setup.codecs)),
             Hashing::Canonical => None,
@@ -57,6 +59,7 @@ struct Repartition {
     /// Where a null key goes.
     home: u32,
     by: Option<Formula>,
+    member: KeyBuffer,
     format: Option<Encoder>,
     buffer: Vec<u8>,
     codec: RecordCodec,
@@ -97,10 +100,12 @@ impl Repartition {
 
 impl Operator for Repartition {
     fn process(&mut self, _: usize, record: &Record, cx: &mut Context) -> Outcome {
-        let partition = match self.by.as_ref().map(|by| by.eval(record)).transpose()? {
-            Some(by) => self.partition_of(&by),
-            None => self.partition_of(record.key),
-        } as usize;
+        let by = self.by.as_ref().map(|by| by.eval(record)).transpose()?;
+        let partition = self.partition_of(by.as_ref().unwrap_or(record.key)) as usize;
+        let member = match &by {
+            Some(by) if !by.is_null() => Some(self.member.encode(by)?),
+            _ => record.member,
+        };
         if let Some(InlineTimes { frontier, sent }) = &self.inline_times {
             let time = cx.state.read(*frontier);
             if time > cx.state.read(sent[partition]) {
@@ -109,7 +114,7 @@ impl Operator for Repartition {
             }
         }
         let headers = if self.sends_headers { record.headers } else { Headers::NONE };
-        let record = Record { headers, old: if self.sends_old { record.old } else { &NULL }, ..*record };
+        let record = Record { headers, member, old: if self.sends_old { record.old } else { &NULL }, ..*record };
         cx.batch.packs.append(self.first_outlet + partition, |out| self.codec.write(&record, out))
     }
 

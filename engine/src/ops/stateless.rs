@@ -1,6 +1,7 @@
 //! Operators on streams that keep nothing.
 
 use millrace_expr::Value;
+use millrace_statestore::Register;
 use millrace_topology::{Metadata, Op};
 
 use super::{Built, Workshop};
@@ -146,13 +147,17 @@ pub(super) struct Stamp {
     headers: Option<Formula>,
     timestamp: Option<Formula>,
     max_future: Option<i64>,
+    /// The time of each lane that its timestamps move, and when that lane was last heard.
+    lanes: Vec<(Register, Register)>,
 }
 
 impl Stamp {
     pub fn new(shop: &Workshop, metadata: &Metadata) -> Result<Self, SetupError> {
         let (headers, timestamp) =
             (shop.optional(metadata.headers.as_ref())?, shop.optional(metadata.timestamp.as_ref())?);
-        Ok(Self { max_future: timestamp.as_ref().and_then(|_| shop.max_future()), headers, timestamp })
+        let lanes = shop.timeline.lanes.all.iter().filter(|lane| lane.restampers.contains(&shop.id.1));
+        let lanes = lanes.map(|lane| (lane.time, lane.heard_at)).collect();
+        Ok(Self { max_future: timestamp.as_ref().and_then(|_| shop.max_future()), headers, timestamp, lanes })
     }
 
     /// Sets them on `outgoing` from what they make of `incoming`, and hands it to `then`.
@@ -167,6 +172,10 @@ impl Stamp {
         if let Some(timestamp) = &self.timestamp {
             outgoing.timestamp = timestamp.as_timestamp(&timestamp.eval(incoming)?)?;
             check_not_future(outgoing.timestamp, self.max_future, cx.batch.wall_ms)?;
+            for &(time, heard_at) in &self.lanes {
+                cx.state.raise(time, outgoing.timestamp);
+                cx.state.raise(heard_at, cx.batch.wall_ms);
+            }
         }
         match &self.headers {
             Some(headers) => then(cx, &Record { headers: &headers.eval_headers(incoming)?, ..outgoing }),

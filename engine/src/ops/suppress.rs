@@ -5,7 +5,7 @@ use millrace_statestore::State;
 use millrace_topology::{Until, Window};
 
 use super::aggregate::Closing;
-use super::{Built, Workshop};
+use super::{Built, Workshop, line};
 use crate::fault::{Fault, Outcome};
 use crate::flow::{Context, Hold, Operator, Urgency};
 use crate::record::{Held, Record};
@@ -19,7 +19,8 @@ pub(super) fn build(shop: &mut Workshop, until: Until, window: Option<&Window>) 
         (Until::WindowCloses, Some(window)) => Release::OnClose(Closing(window.clone())),
         (Until::WindowCloses, None) => unreachable!("validation asks for a window"),
     };
-    Ok(Box::new(Suppress { until, clock: shop.clock(), held: shop.timers()?, key: KeyBuffer::default() }))
+    let suppress = Suppress { until, clock: shop.clock(), held: shop.timers()?, key: KeyBuffer::default() };
+    line::before(shop, suppress)
 }
 
 enum Release {
@@ -50,9 +51,7 @@ impl Operator for Suppress {
         if record.outdated {
             return cx.discard(DropReason::Late, record);
         }
-        if cx.batch.unfinished {
-            self.release(Urgency::Now, cx)?;
-        }
+        self.release(Urgency::Now, cx)?;
         self.clock.observe(cx.state, record.timestamp);
         let due = match (&self.until, record.key) {
             (Release::After(limit), _) => record.timestamp.saturating_add(*limit),

@@ -5,7 +5,7 @@ use millrace_expr::{NULL, Value};
 use millrace_statestore::{Direction, Key, Slot, Space, State, StoreError};
 use millrace_topology::{Op, Source};
 
-use super::{Built, Workshop};
+use super::{Built, Workshop, line};
 use crate::fault::{Outcome, codec_fault};
 use crate::flow::{Context, Hold, Operator, Urgency};
 use crate::record::Record;
@@ -59,7 +59,8 @@ pub(super) fn build(shop: &mut Workshop, ttl: Option<i64>) -> Built {
     let of_filter = matches!(shop.node().op, Op::Filter { .. });
     let mut keeper: Box<dyn Operator> = match table {
         Table::Rows(_) => {
-            Box::new(PlainTable { rows: Rows::open(shop)?, expiry: Expiry::open(shop, ttl)?, of_filter, key })
+            let table = PlainTable { rows: Rows::open(shop)?, expiry: Expiry::open(shop, ttl)?, of_filter, key };
+            if ttl.is_some() { line::before(shop, table)? } else { Box::new(table) }
         }
         Table::Versions { space, clock, history } => {
             Box::new(VersionedTable { space, clock, history, written: shop.queue(tag::AGENDA)?, of_filter, key })
@@ -87,6 +88,10 @@ impl Operator for Completing {
         let value = fill_unavailable(record.value, stored.map(Row::value))
             .map_err(|error| codec_fault("read the value", error))?;
         self.keeper.process(side, &Record { value: &value, partial: false, ..*record }, cx)
+    }
+
+    fn work_off(&mut self, cx: &mut Context) -> Outcome<bool> {
+        self.keeper.work_off(cx)
     }
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {
@@ -118,10 +123,10 @@ impl Rows {
         cx.forward(&replacing(old.as_ref(), change))
     }
 
-    fn expire(&self, expiry: &Expiry, urgency: Urgency, cx: &mut Context) -> Outcome {
-        expiry.expire(self.space, urgency, cx, |tombstone, row, cx| {
+    fn expire(&self, expiry: &Expiry, before: Option<Arrival>, cx: &mut Context) -> Outcome {
+        expiry.expire(self.space, before, cx, |tombstone, row, cx| {
             cx.trace(tombstone, || Event::State);
-            cx.forward(&replacing(Some(row), tombstone))
+            cx.forward_held(&replacing(Some(row), tombstone))
         })
     }
 }
@@ -131,9 +136,12 @@ fn replacing<'a>(old: Option<&'a Row>, change: &Record<'a>) -> Record<'a> {
     Record { old, old_timestamp, ..*change }
 }
 
+/// The canonical key and the timestamp of a record that is about to be taken.
+pub(super) type Arrival<'a> = (&'a [u8], i64);
+
 /// The `ttl` of a table or an aggregate.
 pub(super) struct Expiry {
-    pub clock: Clock,
+    clock: Clock,
     ttl: i64,
     timers: Timers<()>,
 }
@@ -150,21 +158,29 @@ impl Expiry {
         self.timers.set(state, key, new.map(|time| Timed { time, value: () }))
     }
 
-    /// Deletes the rows whose time is up, and gives `tell` each one's tombstone with the row.
+    /// Deletes the rows whose time is up, and has `tell` release each one's tombstone, given the row.
     pub fn expire(
         &self,
         rows: Space<Row>,
-        urgency: Urgency,
+        before: Option<Arrival>,
         cx: &mut Context,
         mut tell: impl FnMut(&Record, &Row, &mut Context) -> Outcome,
     ) -> Outcome {
+        let (now, urgency) = match before {
+            Some((_, timestamp)) => (self.clock.observe(cx.state, timestamp), Urgency::Now),
+            None => (self.clock.now(cx.state), Urgency::MayWait),
+        };
         cx.fire_due(urgency, |cx| {
-            let Some(due) = self.timers.pop(cx.state, self.clock.now(cx.state))? else { return Ok(false) };
+            let due = match (self.timers.pop(cx.state, now)?, before) {
+                (None, Some((key, time))) if self.clock.trails_records() => self.timers.take(cx.state, key, time)?,
+                (due, _) => due,
+            };
+            let Some(due) = due else { return Ok(false) };
             if let Some(row) = cx.state.get(rows, &due.key)?.cloned() {
                 cx.state.put(rows, &due.key, None)?;
                 let key: Value = row.spelling.key(&due.key)?;
                 let tombstone = row.spelling.record(&key, &NULL, due.time);
-                cx.release(&tombstone, |cx| tell(&tombstone, &row, cx))?;
+                tell(&tombstone, &row, cx)?;
             }
             Ok(true)
         })
@@ -193,15 +209,14 @@ impl Operator for PlainTable {
             return cx.discard(DropReason::Filtered, record);
         }
         let Some(expiry) = &self.expiry else { return self.rows.write(key, record, cx) };
-        expiry.clock.observe(cx.state, record.timestamp);
-        self.rows.expire(expiry, Urgency::Now, cx)?;
+        self.rows.expire(expiry, Some((key, record.timestamp)), cx)?;
         expiry.touch(cx.state, key, (!record.value.is_null()).then_some(record.timestamp))?;
         self.rows.write(key, record, cx)?;
-        self.rows.expire(expiry, Urgency::Now, cx)
+        self.rows.expire(expiry, None, cx)
     }
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {
-        self.expiry.iter().try_for_each(|expiry| self.rows.expire(expiry, Urgency::MayWait, cx))
+        self.expiry.iter().try_for_each(|expiry| self.rows.expire(expiry, None, cx))
     }
 
     fn hold(&self, state: &mut State, time: i64) -> Outcome<Hold> {
@@ -237,10 +252,12 @@ impl Operator for VersionedTable {
         let old = if outdated { version_at(record.timestamp)? } else { latest };
         cx.state.put(self.space, &Key::of(key).time(record.timestamp), Some(Row::of(record)))?;
         self.written.push(cx.state, record.timestamp, key, ())?;
-        cx.trace(record, || Event::State);
+        if !record.withheld {
+            cx.trace(record, || Event::State);
+        }
         let change = Record { outdated: outdated || record.outdated, ..replacing(old.as_ref(), record) };
         if self.of_filter && change.value.is_null() && change.old.is_null() {
-            cx.discard(DropReason::Filtered, record)?;
+            cx.withhold(&change)?;
         } else {
             cx.forward(&change)?;
         }

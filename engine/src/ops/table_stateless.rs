@@ -1,15 +1,18 @@
-//! Operators on tables that keep nothing. They work out what they gave for a row from its old value.
+//! Operators on tables that work out what they gave for a row from its old value, or else recall it.
 
 use millrace_expr::{NULL, Value};
+use millrace_statestore::{Space, StoreError};
 use millrace_topology::{Action, Op};
 
 use super::stateless::operator;
+use super::table::Table;
 use super::{Built, Workshop};
 use crate::DropReason;
 use crate::fault::Outcome;
+use crate::flow::Context;
 use crate::formula::Formula;
 use crate::record::Record;
-use crate::stored::KeyBuffer;
+use crate::stored::{Content, KeyBuffer, Row};
 
 pub(super) fn build(shop: &mut Workshop, op: &Op) -> Built {
     Ok(match op {
@@ -30,7 +33,7 @@ pub(super) fn build(shop: &mut Workshop, op: &Op) -> Built {
                 }
                 let old = if passes(&old_predicate, &change.previous())? { change.old } else { &NULL };
                 if value.is_null() && old.is_null() {
-                    return cx.discard(DropReason::Filtered, change);
+                    return cx.withhold(change);
                 }
                 cx.forward(&Record { value, old, ..*change })
             })
@@ -48,17 +51,30 @@ pub(super) fn build(shop: &mut Workshop, op: &Op) -> Built {
             let grouping = Grouping { key: shop.formula(key)?, value: shop.optional(value.as_ref())? };
             let old_grouping =
                 Grouping { key: grouping.key.untraced(), value: grouping.value.as_ref().map(Formula::untraced) };
-            let mut buffers = (KeyBuffer::default(), KeyBuffer::default());
+            let (memory, mut buffers) = (Memory::open(shop, shop.step().store)?, <[KeyBuffer; 3]>::default());
             operator(move |change, cx| {
                 if change.outdated {
                     return cx.discard(DropReason::Late, change);
                 }
-                let (old, new) = (old_grouping.member(&change.previous())?, grouping.member(change)?);
-                let update = |group, value, old| Record { old, ..change.with_key(group).with_value(value) };
+                let [row_key, old_group, new_group] = &mut buffers;
+                let (member, new) = (row_key.encode(change.key)?, grouping.member(change)?);
+                let old = match &memory {
+                    Some(memory) => {
+                        let new = new.clone().map(|(group, value)| Value::list([group, value]));
+                        let old = memory.replace(member, new.into(), cx)?;
+                        old.as_items().map(|old| (old[0].clone(), old[1].clone()))
+                    }
+                    None => old_grouping.member(&change.previous())?,
+                };
+                let update = |group, value, old| Record {
+                    old,
+                    member: Some(member),
+                    ..change.with_key(group).with_value(value)
+                };
                 match (&old, &new) {
                     (None, None) if change.value.is_null() => cx.discard(DropReason::NullValue, change),
                     (None, None) => cx.discard(DropReason::NullKey, change),
-                    (Some(old), Some(new)) if buffers.0.encode(&old.0)? == buffers.1.encode(&new.0)? => {
+                    (Some(old), Some(new)) if old_group.encode(&old.0)? == new_group.encode(&new.0)? => {
                         cx.forward(&update(&new.0, &new.1, &old.1))
                     }
                     _ => {
@@ -75,6 +91,32 @@ pub(super) fn build(shop: &mut Workshop, op: &Op) -> Built {
 /// An expression is not called on a tombstone.
 pub(super) fn of_row(formula: &Formula, row: &Record) -> Outcome<Value> {
     if row.value.is_null() { Ok(Value::Null) } else { formula.eval(row) }
+}
+
+/// What an expression that cannot be repeated gave for each row: one that reads headers, say, which rows do not keep.
+pub(super) struct Memory(Space<Row>);
+
+impl Memory {
+    /// The plan gives a step a store for it only if it needs one.
+    pub fn open(shop: &mut Workshop, store: Option<usize>) -> Result<Option<Self>, StoreError> {
+        Ok(match store.map(|store| shop.table(store)).transpose()? {
+            Some(Table::Rows(space)) => Some(Self(space)),
+            _ => None,
+        })
+    }
+
+    pub fn recall(&self, key: &[u8], cx: &mut Context) -> Outcome<Value> {
+        Ok(cx.state.get(self.0, key)?.map_or(Value::Null, |row| row.value().clone()))
+    }
+
+    /// Gives what it held for the row before.
+    pub fn replace(&self, key: &[u8], new: Value, cx: &mut Context) -> Outcome<Value> {
+        let old = self.recall(key, cx)?;
+        if !(old.is_null() && new.is_null()) {
+            cx.state.put(self.0, key, (!new.is_null()).then(|| Row::bare(Content::Value(new))))?;
+        }
+        Ok(old)
+    }
 }
 
 struct Grouping {

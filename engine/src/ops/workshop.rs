@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use millrace_expr::Reads;
 use millrace_statestore::{Order, Space, State, StoreError, Stored};
-use millrace_topology::{Action, Expression, Node, Plan, Step};
+use millrace_topology::{Action, Aggregate, Emit, Expression, Node, Op, Plan, Step, Until};
 
 use super::table::Table;
-use crate::flow::Batch;
+use crate::flow::{Batch, Ledger};
 use crate::formula::Formula;
 use crate::stored::tag;
 use crate::survey::{StepId, Survey};
@@ -59,12 +59,7 @@ impl<'p> Workshop<'_, 'p> {
 
     /// The bound on the timestamps that the step gives, if they reach a clock.
     pub fn max_future(&self) -> Option<i64> {
-        let survey = Survey(self.plan);
-        self.plan
-            .topology
-            .config
-            .max_future
-            .filter(|_| survey.downstream(self.id).into_iter().any(|id| survey.keeps_clock(id)))
+        self.plan.topology.config.max_future.filter(|_| Survey(self.plan).leads_to_a_clock(self.id))
     }
 
     pub fn store(&self) -> usize {
@@ -95,6 +90,23 @@ impl<'p> Workshop<'_, 'p> {
     pub fn waiting_room(&mut self, side: usize) -> Result<WaitingRoom, StoreError> {
         let arrivals = self.state.register(Some(self.store()), &format!("arrivals/{side}"), 0);
         Ok(WaitingRoom { queue: self.queue(tag::WAITING[side])?, arrivals })
+    }
+
+    /// For a step that gives a table's changes after whatever made them is past undoing.
+    pub fn ledger(&mut self) -> Result<Option<Ledger>, StoreError> {
+        let (keeper, side) = match (&self.step().action, &self.node().op) {
+            _ if !self.needs_old_values() => return Ok(None),
+            (Action::Read { .. }, Op::Aggregate(_)) => (self.plan.children(self.id)[0], 0),
+            (Action::Table { ttl: Some(_), .. }, _)
+            | (Action::Suppress { .. }, Op::Suppress(Until::Elapsed(_)))
+            | (Action::Apply, Op::Aggregate(Aggregate { emit: Emit::Latest, .. } | Aggregate { ttl: Some(_), .. })) => {
+                (self.id, 1)
+            }
+            _ => return Ok(None),
+        };
+        let store = self.plan.step(keeper).store.expect("the plan gives a stateful step a store");
+        let entries = self.state.register(Some(store), &format!("lost/{side}"), 0);
+        Ok(Some(Ledger { rows: self.state.open(store, tag::LOST[side], Order::Any)?, entries }))
     }
 
     /// The rows or versions in a store of this sub-topology.

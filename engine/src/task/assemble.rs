@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use millrace_statestore::State;
-use millrace_topology::{Action, Plan, SubTopology};
+use millrace_topology::{Action, Plan, SubTopology, Target};
 
 use super::input::Input;
 use super::merge::Merge;
 use super::{Task, TaskSetup};
-use crate::flow::{Batch, Flow, Hold, Link, Outlet, Stage, Wiring};
+use crate::flow::{Batch, Flow, Hold, Ledger, Link, Outlet, Stage, Wiring};
 use crate::ops::{self, Workshop};
 use crate::time::{NEVER, Timeline};
 use crate::trace::Trace;
@@ -41,12 +41,13 @@ impl Task {
         let mut stages = Vec::new();
         for step in 0..planned.steps.len() {
             shop.id.1 = step;
-            stages.push(Stage { operator: ops::build(&mut shop)?, wiring: wiring(plan, planned, step) });
+            stages
+                .push(Stage { operator: ops::build(&mut shop)?, wiring: wiring(plan, planned, step, shop.ledger()?) });
         }
         let inputs = (0..planned.inputs.len()).map(|index| Input::new(&mut shop, index)).collect::<Result<_, _>>()?;
         batch.owes_flush =
             stages.iter().any(|stage| matches!(stage.operator.hold(&mut state, NEVER), Ok(Hold::Unflushed)));
-        Ok(Self {
+        let mut task = Self {
             plan: plan.clone(),
             sub,
             partition,
@@ -60,21 +61,29 @@ impl Task {
             halt: None,
             is_halted: false,
             is_draining: false,
+            cache_bytes: 0,
             deferred_state_bytes: 0,
-        })
+        };
+        task.set_cache_bytes(setup.cache_bytes);
+        Ok(task)
     }
 }
 
-fn wiring(plan: &Plan, sub: &SubTopology, index: usize) -> Wiring {
+fn wiring(plan: &Plan, sub: &SubTopology, index: usize, ledger: Option<Ledger>) -> Wiring {
     let step = &sub.steps[index];
+    let link = |&Target { step, side }: &Target| Link {
+        skip: step - index - 1,
+        side,
+        takes_every_version: sub.steps[step].inputs[side].needs.every_version,
+    };
     let outlet = |(number, output): (usize, &millrace_topology::Output)| Outlet {
         port: output.port,
         is_exit: gives_results(sub, index, number)
             && output.targets.iter().all(|target| sub.steps[target.step].node != step.node),
-        links: output.targets.iter().map(|target| Link { skip: target.step - index - 1, side: target.side }).collect(),
+        links: output.targets.iter().map(link).collect(),
     };
     let input_ids = plan.topology.nodes[step.node].from.iter().map(ToString::to_string).collect();
-    Wiring { node: step.node, outputs: step.outputs.iter().enumerate().map(outlet).collect(), input_ids }
+    Wiring { node: step.node, outputs: step.outputs.iter().enumerate().map(outlet).collect(), input_ids, ledger }
 }
 
 /// Whether the output carries its node's results, rather than the node's input on the way to its operator.

@@ -217,7 +217,7 @@ impl SourceStep {
         {
             return Err(misplaced(record, here, partition::hash(key) % partitions));
         }
-        if timeline.idleness.is_some() {
+        if timeline.idleness.is_some() && timeline.lanes.all[lane].restampers.is_empty() {
             timeline.lanes.all[lane].observe(&mut flow.state, record.timestamp, flow.batch.wall_ms);
             if timeline.moves_per_record {
                 timeline.pass(Pass::Advance, flow, &[])?;
@@ -311,9 +311,11 @@ impl PackReader {
         let entry = pack::read_entry(&mut rest).map_err(unreadable)?;
         if let Entry::Record { .. } = entry {
             let held = self.codec.read(&mut rest).map_err(unreadable)?;
-            attempt(flow, Evidence { place: Some(place), source: None }, |flow| {
-                flow.enter(step).1.forward(&held.as_record())
-            })?;
+            let record = held.as_record();
+            let evidence = Evidence { place: Some(place), source: None };
+            if !attempt(flow, evidence, |flow| flow.enter(step).1.forward(&record))? {
+                flow.enter(step).1.note_lost(&record)?;
+            }
         } else if let Some(lane) = timeline.lanes.all.get_mut(lanes + writer).filter(|lane| lane.step == step) {
             match entry {
                 Entry::Mark(mark) => lane.take_mark(&mut flow.state, mark, flow.batch.wall_ms),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use millrace_codec::Codecs;
 use millrace_expr::Functions;
 use millrace_statestore::Backend;
-use millrace_topology::{Plan, Port};
+use millrace_topology::{Action, Plan, Port};
 
 use self::input::Input;
 use self::merge::{Merge, Next};
@@ -55,6 +55,7 @@ pub struct Task {
     halt: Option<Halt>,
     is_halted: bool,
     is_draining: bool,
+    cache_bytes: usize,
     /// A seal leaves changed state in the open batch while it takes less than this.
     pub(crate) deferred_state_bytes: usize,
 }
@@ -87,16 +88,14 @@ impl Task {
 
     /// The memory that the open batch's changed state takes.
     pub fn dirty_bytes(&self) -> usize {
-        self.flow.state.dirty_bytes()
-    }
-
-    /// The memory that decoded state takes, the open batch's included.
-    pub fn cached_bytes(&self) -> usize {
-        self.flow.state.cached_bytes()
+        self.flow.state.dirty_bytes() + self.flow.batch.join_memory.unflushed_bytes
     }
 
     pub fn set_cache_bytes(&mut self, bytes: usize) {
-        self.flow.state.set_budget(bytes);
+        let joins = self.plan.subs[self.sub].steps.iter().filter(|step| step.action == Action::StreamJoin).count();
+        let join_memory = &mut self.flow.batch.join_memory;
+        (self.cache_bytes, join_memory.share_bytes) = (bytes, bytes / 4 * 3 / joins.max(1));
+        self.flow.state.set_budget(bytes.saturating_sub(join_memory.taken_bytes));
     }
 
     /// While its sources are held back, a task neither waits for their records nor takes their silence for idleness.
@@ -107,13 +106,14 @@ impl Task {
     /// Ends the open batch. The task can go on at once, but cannot seal again until [`Task::committed`].
     pub fn seal(&mut self, wall_ms: i64) -> Sealed {
         self.flow.batch.wall_ms = wall_ms;
+        (self.flow.batch.join_memory.taken_bytes, self.flow.batch.join_memory.unflushed_bytes) = (0, 0);
         let flushed = self.pass(Pass::Seal);
         self.flow.batch.owes_flush = flushed.is_err();
         if let Err(halt) = flushed {
             (self.halt, self.is_halted) = (Some(halt), true);
             for step in 0..self.flow.stages.len() {
                 let (operator, mut cx) = self.flow.enter(step);
-                assert!(operator.spill(&mut cx).is_ok(), "a partial aggregate fits a record");
+                assert!(operator.spill(&mut cx).is_ok(), "what is held in memory fits a record");
             }
         }
         self.flow.stages.iter_mut().for_each(|stage| stage.operator.sealed());
@@ -140,6 +140,7 @@ impl Task {
     /// The sealed batch is committed, and its changes are in the back ends.
     pub fn committed(&mut self, sealed: Sealed) {
         self.flow.state.committed();
+        self.set_cache_bytes(self.cache_bytes);
         self.recycle(sealed);
     }
 
@@ -178,7 +179,7 @@ impl Task {
         let Some((step, output)) = outlets.next() else { return Ok(()) };
         let outcome =
             attempt(&mut self.flow, Evidence::default(), |flow| flow.enter(step).1.forward_to(output, record));
-        outcome.map_err(|fault| Halt::new(fault, &self.plan.topology, None))
+        outcome.map(drop).map_err(|fault| Halt::new(fault, &self.plan.topology, None))
     }
 
     fn process(&mut self, feed: &mut impl Feed, wall_ms: i64, max_records: usize) -> Result<Progress, Halt> {
@@ -229,13 +230,13 @@ impl Task {
     }
 }
 
-/// Does one record's work, or none of it. A bad record then goes to `onError`.
+/// Does one record's work, or none of it, and tells which. A bad record goes to `onError`.
 #[inline]
-fn attempt(flow: &mut Flow, evidence: Evidence, work: impl FnOnce(&mut Flow) -> Outcome) -> Outcome {
+fn attempt(flow: &mut Flow, evidence: Evidence, work: impl FnOnce(&mut Flow) -> Outcome) -> Outcome<bool> {
     let savepoint = flow.checkpoint();
-    work(flow).or_else(|fault| {
+    work(flow).map(|()| true).or_else(|fault| {
         flow.roll_back(savepoint);
-        flow.batch.reject(fault, evidence)
+        flow.batch.reject(fault, evidence).map(|()| false)
     })
 }
 

@@ -69,6 +69,17 @@ impl Clock {
         }
     }
 
+    /// Whether records are taken ahead of it, so that their own key's timer may be due by their time and not by its.
+    #[inline]
+    pub fn trails_records(&self) -> bool {
+        self.pull == Pull::ToFrontier
+    }
+
+    /// Whether a later frontier would move it.
+    pub fn is_held_back(&self, state: &State) -> bool {
+        self.follows_frontier || self.trails_records() && state.read(self.seen) > self.now(state)
+    }
+
     /// Whether a slow partition can hold it back.
     pub fn waits_for_frontier(&self) -> bool {
         self.pull != Pull::Full

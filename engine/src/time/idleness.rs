@@ -119,18 +119,27 @@ fn idle_among(
     feed: &mut impl Feed,
 ) -> Option<Vec<usize>> {
     let is_silent = |lane: &Lane| state.read(lane.heard_at) <= silent_since && lane.is_settled(state);
-    let mut silent: Vec<_> = candidates.filter(|&lane| is_silent(&lanes.all[lane])).collect();
-    silent.retain(|&lane| {
-        lanes.all[lane].writer.is_some() || matches!(feed.peek(lanes.all[lane].input), Head::CaughtUp { .. })
-    });
+    let progress = |lane: usize| match &lanes.all[lane].writer {
+        Some(writer) => Some((lane, state.read(writer.progress))),
+        None => match feed.peek(lanes.all[lane].input) {
+            Head::CaughtUp { next_offset } => Some((lane, next_offset)),
+            _ => None,
+        },
+    };
+    let silent: Vec<_> = candidates.filter(|&lane| is_silent(&lanes.all[lane])).filter_map(progress).collect();
     let (mut listing, mut idle) = (Listing::new(plan, feed, listed_since), Vec::new());
-    for lane in silent {
-        let is_read = match &lanes.all[lane].writer {
-            Some(writer) => {
-                state.read(writer.progress) >= listing.full_progress(writer.repartition, writer.partition)?
-            }
-            None => true,
+    for (lane, progress) in silent {
+        let Lane { writer, input, .. } = &lanes.all[lane];
+        // A source is asked about too, since a fetch that hangs looks just like one that finds nothing.
+        let end = match writer {
+            Some(writer) => listing.full_progress(writer.repartition, writer.partition)?,
+            None => listing.input_end(&plan.subs[lanes.task.0].inputs[*input].origin, lanes.task.1)?,
         };
+        let is_read = progress >= end;
+        // One that drops all that it reads is never at the very end, so it is given time to reach this listing.
+        if !is_read && writer.as_ref().is_some_and(|writer| writer.is_restamped) {
+            return None;
+        }
         idle.extend(is_read.then_some(lane));
     }
     Some(idle)

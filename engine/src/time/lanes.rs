@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use millrace_statestore::{Register, State};
-use millrace_topology::{Origin, Plan};
+use millrace_topology::{Action, Origin, Plan};
 
 use super::NEVER;
 use crate::Feed;
@@ -23,6 +23,8 @@ pub(crate) struct Lane {
     pub heard_at: Register,
     /// It is silent, and has been found to have nothing to read.
     pub left_out: bool,
+    /// The steps whose timestamps move it, in place of its source's.
+    pub restampers: Vec<usize>,
 }
 
 pub(crate) struct Writer {
@@ -30,21 +32,27 @@ pub(crate) struct Writer {
     pub partition: u32,
     pub progress: Register,
     pub settled: Register,
+    /// Only the records that get as far as a new timestamp move its time, so it can be silent while it makes progress.
+    pub is_restamped: bool,
 }
 
 pub(crate) struct Lanes {
     pub all: Vec<Lane>,
     /// The lanes of each input. A repartition without marks has none.
     pub of_input: Vec<Range<usize>>,
+    /// The task's sub-topology and partition.
+    pub task: (usize, u32),
 }
 
 impl Lanes {
     pub fn new(plan: &Plan, sub: usize, partition: u32, state: &mut State) -> Self {
-        let (mut all, mut of_input) = (Vec::new(), Vec::new());
+        let (survey, mut all, mut of_input) = (Survey(plan), Vec::new(), Vec::new());
         for (index, input) in plan.subs[sub].inputs.iter().enumerate() {
             let start = all.len();
             for &step in input.steps.iter().filter(|_| partition < input.partitions) {
                 let store = plan.subs[sub].steps[step].store;
+                let restampers: Vec<_> = survey.restampers((sub, step)).into_iter().map(|(_, step)| step).collect();
+                let is_restamped = matches!(input.origin, Origin::Repartition(index) if has_restamps(survey, index));
                 let mut add = |name: &str, writer: Option<(usize, u32)>| {
                     let mut register = |part, initial| state.register(store, &format!("{name}/{part}"), initial);
                     all.push(Lane {
@@ -58,15 +66,17 @@ impl Lanes {
                             partition,
                             progress: register("progress", 0),
                             settled: register("settled", 1),
+                            is_restamped,
                         }),
                         left_out: false,
+                        restampers: restampers.clone(),
                     });
                 };
                 match &input.origin {
                     Origin::Topic(topic) => add(topic, None),
                     Origin::Pattern(_) => add("*", None),
                     &Origin::Repartition(repartition) if plan.repartitions[repartition].marks => {
-                        (0..Survey(plan).writers(repartition))
+                        (0..survey.writers(repartition))
                             .for_each(|writer| add(&writer.to_string(), Some((repartition, writer))));
                     }
                     Origin::Repartition(_) => {}
@@ -74,7 +84,7 @@ impl Lanes {
             }
             of_input.push(start..all.len());
         }
-        Self { all, of_input }
+        Self { all, of_input, task: (sub, partition) }
     }
 
     /// The lanes whose records reach a step.
@@ -89,6 +99,12 @@ impl Lanes {
     }
 }
 
+fn has_restamps(survey: Survey, repartition: usize) -> bool {
+    let (sub, step) = survey.writer(repartition);
+    let is_source = |&step: &usize| matches!(survey.step((sub, step)).action, Action::Source { .. });
+    survey.feeders((sub, step)).into_iter().filter(is_source).any(|step| !survey.restampers((sub, step)).is_empty())
+}
+
 impl Lane {
     /// Takes in a source record's timestamp, or a writer's time ahead of a record.
     #[inline]
@@ -100,11 +116,13 @@ impl Lane {
     }
 
     pub fn take_mark(&mut self, state: &mut State, mark: Mark, wall_ms: i64) {
-        let Some(Writer { progress, settled, .. }) = self.writer else { return };
-        if mark.progress != state.read(progress) {
-            state.write(progress, mark.progress);
+        let Some(Writer { progress, settled, is_restamped, .. }) = self.writer else { return };
+        let speaks =
+            if is_restamped { mark.time > state.read(self.time) } else { mark.progress != state.read(progress) };
+        if speaks {
             state.raise(self.heard_at, wall_ms);
         }
+        state.write(progress, mark.progress);
         state.write(settled, mark.settled.into());
         state.raise(self.time, mark.time);
         state.raise(self.timed_at, wall_ms);

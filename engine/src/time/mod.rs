@@ -9,7 +9,7 @@ mod timeline;
 pub(crate) use clock::{CLOCK, Clock, Pull};
 pub(crate) use idleness::Idleness;
 pub(crate) use lanes::{Lanes, Listing};
-pub(crate) use queue::{Queue, Timers, WaitingRoom};
+pub(crate) use queue::{Due, Queue, Timers, WaitingRoom};
 pub(crate) use timeline::{Pass, Timeline};
 
 /// The time of a clock that has not moved yet.

@@ -72,6 +72,15 @@ impl<V: Stored + Clone> Timers<V> {
         Ok(())
     }
 
+    /// Takes the key's timer, if its time is at most `through`.
+    pub fn take(&self, state: &mut State, key: &[u8], through: i64) -> Outcome<Option<Due<V>>> {
+        let Some(Timed { time, value }) = self.get(state, key)?.filter(|timer| timer.time <= through).cloned() else {
+            return Ok(None);
+        };
+        self.set(state, key, None)?;
+        Ok(Some(Due { time, key: Key::of(key), value }))
+    }
+
     /// Takes the earliest timer, if its time is at most `through`.
     #[inline]
     pub fn pop(&self, state: &mut State, through: i64) -> Outcome<Option<Due<V>>> {

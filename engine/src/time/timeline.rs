@@ -1,7 +1,7 @@
 //! Carries event time from a task's lanes, through its operators, to its clocks and its marks.
 
 use millrace_statestore::{Register, State};
-use millrace_topology::{Action, Op, Plan, StoreKind};
+use millrace_topology::{Action, Plan, StoreKind};
 
 use super::{Clock, ClockStatus, Idleness, Lanes, NEVER, Pace, Pull};
 use crate::Position;
@@ -174,7 +174,11 @@ impl Timeline {
                 node: plan.topology.nodes[planned.node].id.clone(),
                 time: Some(clock.now(state)).filter(|&time| time != NEVER),
                 waiting_for: slowest
-                    .filter(|lane| clock.waits_for_frontier() && Some(state.read(lane.time)) < greatest)
+                    .filter(|lane| {
+                        clock.waits_for_frontier()
+                            && clock.is_held_back(state)
+                            && Some(state.read(lane.time)) < greatest
+                    })
                     .map(|lane| lane.describe(plan, sub, partition)),
             })
         };
@@ -183,7 +187,9 @@ impl Timeline {
 
     fn catch_up(&self, index: usize, pass: Pass, flow: &mut Flow) -> Outcome {
         let (operator, mut cx) = flow.enter(index);
-        if let Some(clock) = self.steps[index].clock {
+        if operator.work_off(&mut cx)?
+            && let Some(clock) = self.steps[index].clock
+        {
             clock.follow(cx.state);
             operator.catch_up(&mut cx)?;
         }
@@ -232,7 +238,7 @@ impl StepTime {
             settled: state.register(None, "", 1),
         });
         let max_lead_ms = (writes_marks && survey.has_several_writers(id))
-            .then(|| survey.downstream(id).into_iter().map(|later| survey.span_ms(later)).max())
+            .then(|| survey.0.downstream(id).into_iter().map(|later| survey.span_ms(later)).max())
             .flatten()
             .filter(|&span| span > 0)
             .map(|span| span.saturating_mul(LEAD_SPANS).max(MIN_LEAD_MS));
@@ -256,13 +262,14 @@ fn clock_rule(survey: Survey, id: StepId, has_lanes: bool) -> (Pull, bool) {
         return (Pull::None, true);
     }
     // Its task tells readers that time has passed, so it must have given all that it held for that time, even if it has
-    // seen no later record itself. That cannot be promised for timestamps that an operator has set.
-    let sets_timestamps = |&from: &StepId| matches!(survey.op(from), Op::Map { metadata, .. } | Op::MapValues { metadata, .. } if metadata.timestamp.is_some());
-    let sends_to_a_clock = |later| {
-        survey.has_several_writers(later) && survey.downstream(later).into_iter().any(|last| survey.keeps_clock(last))
+    // seen no later record itself. That cannot be promised for timestamps that its sources' time does not follow.
+    let has_other_times = || {
+        let followed: Vec<_> =
+            upstream.iter().copied().filter(is_source).flat_map(|from| survey.restampers(from)).collect();
+        upstream.iter().any(|from| survey.op(*from).new_timestamp().is_some() && !followed.contains(from))
     };
-    let follows_frontier = survey.holds_records(id)
-        && !upstream.iter().any(sets_timestamps)
-        && survey.downstream(id).into_iter().any(sends_to_a_clock);
+    let sends_to_a_clock = |later| survey.has_several_writers(later) && survey.leads_to_a_clock(later);
+    let follows_frontier =
+        survey.holds_records(id) && survey.0.downstream(id).into_iter().any(sends_to_a_clock) && !has_other_times();
     (if survey.follows_several_writers(id) { Pull::ToFrontier } else { Pull::Full }, follows_frontier)
 }

@@ -107,8 +107,14 @@ fn changed_state(old: &Version<'_>, before: usize, new: &Version<'_>, after: usi
         return Some(reason);
     }
     let has_state = !old_stores.is_empty() || matches!(was.op, Op::GlobalTable(_));
+    let keeps_shares = |version: &Version<'_>, index: usize, op: &Op| {
+        matches!(op, Op::Aggregate(Aggregate { fold: Fold::Fields(_), .. }))
+            && version.takes_table(index)
+            && !version.plan.topology.can_repeat(op.expressions())
+    };
     changed.or_else(|| {
-        let setting = changed_setting(old, &was.op, new, &is.op).filter(|_| has_state);
+        let shares = (keeps_shares(old, before, &was.op) != keeps_shares(new, after, &is.op)).then_some("fields");
+        let setting = changed_setting(old, &was.op, new, &is.op).or(shares).filter(|_| has_state);
         let buffered = old.buffered(before).zip(new.buffered(after)).any(|(held, read)| held.union(read) != *held);
         let unbuffered =
             buffered.then(|| "it reads fields that the records waiting in its store were kept without".into());

@@ -59,6 +59,14 @@ impl Sees {
 }
 
 impl Op {
+    /// The timestamp that it sets on the records that it passes on.
+    pub fn new_timestamp(&self) -> Option<&Expression> {
+        match self {
+            Op::Map { metadata, .. } | Op::MapValues { metadata, .. } => metadata.timestamp.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn expressions(&self) -> Vec<&Expression> {
         match self {
             Op::Stream(source) | Op::Table { source, .. } | Op::GlobalTable(source) => {

@@ -64,18 +64,13 @@ fn carry_time(topology: &Topology, draft: &mut Draft) {
     let mut feeds_clock = vec![false; draft.steps.len()];
     for index in draft.order.clone().into_iter().rev() {
         let step = &draft.steps[index];
-        let foreign_key = |repartition: usize| {
-            let name = &draft.repartitions[repartition].name;
-            let suffix = name.strip_prefix(&topology.nodes[step.node].id);
-            matches!(suffix, Some(".requests" | ".responses"))
-        };
         timely[index] |= step.clocked || targets(step).any(|target| timely[target]);
         feeds_clock[index] =
             step.clocked && topology.config.idle_timeout.is_some() || targets(step).any(|target| feeds_clock[target]);
         match step.action {
             Action::LookupJoin { rows } => (timely[index], timely[rows]) = (true, true),
             Action::TableJoin { .. } => timely[index] = true,
-            Action::Read { repartition } if timely[index] && !foreign_key(repartition) => {
+            Action::Read { repartition } if timely[index] => {
                 draft.repartitions[repartition].marks = true;
                 draft.keep(index, format!("{}.marks", draft.repartitions[repartition].name), StoreKind::Marks, None);
             }

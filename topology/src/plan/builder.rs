@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use millrace_codec::{Format, WindowedOptions};
 
-use super::needs::is_repeatable;
 use super::placement::Placement;
 use super::types::*;
 use crate::*;
@@ -233,7 +232,9 @@ impl<'a> Builder<'a> {
     fn stateless(&mut self, op: &Op) -> Tail {
         let inputs = self.inputs();
         let on_table = inputs[0].kind == Kind::Table;
-        let reads_old_rows = on_table && matches!(op, Op::Filter { .. } | Op::GroupBy { .. });
+        let forgets = on_table && !self.topology.can_repeat(op.expressions());
+        let keeps_groups = forgets && matches!(op, Op::GroupBy { .. });
+        let reads_old_rows = on_table && !keeps_groups && matches!(op, Op::Filter { .. } | Op::GroupBy { .. });
         if let Some(step) = inputs[0].forgetful.filter(|_| reads_old_rows) {
             self.rows(step, self.history_of(step));
         }
@@ -250,13 +251,11 @@ impl<'a> Builder<'a> {
             _ => {}
         }
         tail.forgetful = match op {
-            Op::Filter { .. } | Op::MapValues { .. } if on_table && !is_repeatable(op, self.topology) => {
-                Some(tail.step)
-            }
+            Op::Filter { .. } | Op::MapValues { .. } if forgets => Some(tail.step),
             Op::MapValues { .. } => tail.forgetful,
             _ => None,
         };
-        tail
+        if keeps_groups { self.keep(tail, ".groups", StoreKind::Rows, false) } else { tail }
     }
 
     fn history_of(&self, step: usize) -> Option<Millis> {

@@ -12,7 +12,7 @@ impl Builder<'_> {
             return self.step(Action::GlobalJoin { global }, &[left]);
         }
         if join.foreign_key.is_some() {
-            return self.foreign_key_join(left, self.input(1));
+            return self.foreign_key_join(join, left, self.input(1));
         }
         let sides = self.together(vec![(left, "left".into()), (self.input(1), "right".into())]);
         let tail = match (sides[0].kind, sides[1].kind) {
@@ -34,11 +34,14 @@ impl Builder<'_> {
         Tail { forgetful: None, ..tail }
     }
 
-    fn foreign_key_join(&mut self, left: Tail, right: Tail) -> Tail {
+    fn foreign_key_join(&mut self, join: &Join, left: Tail, right: Tail) -> Tail {
         let (left, right) = (self.addressable(left, "left"), self.addressable(right, "right"));
         let (left_rows, right_rows) = (self.side_rows(&left, 0), self.side_rows(&right, 1));
 
-        let requests = self.step(Action::ForeignKeyRequest, std::slice::from_ref(&left));
+        let mut requests = self.step(Action::ForeignKeyRequest, std::slice::from_ref(&left));
+        if !self.topology.can_repeat(&join.foreign_key) {
+            requests = self.keep(requests, ".keys", StoreKind::Rows, false);
+        }
         let requests = self.send(requests, "requests", &right);
         let responses = self.step(Action::ForeignKeyRespond { right_rows }, &[requests, right]);
         let responses = self.keep(responses, ".subscriptions", StoreKind::Subscriptions, false);

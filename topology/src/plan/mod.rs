@@ -8,8 +8,11 @@ mod builder;
 mod joins;
 mod needs;
 mod placement;
+mod reach;
+mod restamps;
 mod types;
 
+pub use reach::reach;
 pub use types::*;
 
 use crate::diagnostic::Problems;
@@ -39,7 +42,9 @@ impl Plan {
         }
         let mut draft = builder::Builder::new(topology, &graph, sources).build();
         needs::fill(topology, &mut draft);
-        Ok(assemble::assemble(topology, draft))
+        let plan = assemble::assemble(topology, draft);
+        let errors = restamps::check(&plan);
+        if errors.is_empty() { Ok(plan) } else { Err(errors) }
     }
 }
 

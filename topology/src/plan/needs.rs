@@ -7,10 +7,14 @@ use super::types::*;
 use crate::*;
 
 impl Needs {
-    pub const NOTHING: Needs = Needs { key: Reads::Nothing, value: Reads::Nothing, headers: false, old_value: false };
-    const KEY: Needs = Needs { key: Reads::All, value: Reads::Nothing, headers: false, old_value: false };
-    const ROW: Needs = Needs { key: Reads::All, value: Reads::All, headers: false, old_value: false };
-    const RECORD: Needs = Needs { key: Reads::All, value: Reads::All, headers: true, old_value: false };
+    pub const NOTHING: Needs = Needs::reading(Reads::Nothing, Reads::Nothing, false);
+    const KEY: Needs = Needs::reading(Reads::All, Reads::Nothing, false);
+    const ROW: Needs = Needs::reading(Reads::All, Reads::All, false);
+    const RECORD: Needs = Needs::reading(Reads::All, Reads::All, true);
+
+    const fn reading(key: Reads, value: Reads, headers: bool) -> Needs {
+        Needs { key, value, headers, old_value: false, every_version: false }
+    }
 
     pub fn union(&self, other: &Needs) -> Needs {
         Needs {
@@ -18,6 +22,7 @@ impl Needs {
             value: self.value.union(&other.value),
             headers: self.headers || other.headers,
             old_value: self.old_value || other.old_value,
+            every_version: self.every_version || other.every_version,
         }
     }
 
@@ -25,8 +30,7 @@ impl Needs {
     fn of<'a>(expressions: impl IntoIterator<Item = &'a Expression>, value: Var) -> Needs {
         expressions.into_iter().fold(Needs::NOTHING, |all, expression| {
             let tree = millrace_expr::parse(&expression.text);
-            let (key, headers) = (tree.reads(Var::Key), tree.uses(Var::Headers));
-            all.union(&Needs { key, value: tree.reads(value), headers, old_value: false })
+            all.union(&Needs::reading(tree.reads(Var::Key), tree.reads(value), tree.uses(Var::Headers)))
         })
     }
 }
@@ -37,15 +41,17 @@ impl Edge {
     }
 }
 
-/// Whether evaluating the operator again on a row's old value gives what it gave then.
-pub fn is_repeatable(op: &Op, topology: &Topology) -> bool {
-    let random = |text: &str| text.contains("random");
-    !topology.functions.iter().any(|function| random(&function.body))
-        && op.expressions().iter().all(|expression| {
-            let tree = millrace_expr::parse(&expression.text);
-            let metadata = [Var::Timestamp, Var::Headers, Var::Topic, Var::Partition, Var::Offset];
-            !random(&expression.text) && !metadata.into_iter().any(|var| tree.uses(var))
-        })
+impl Topology {
+    /// Whether evaluating the expressions again on a row's old value gives what they gave then.
+    pub fn can_repeat<'a>(&self, expressions: impl IntoIterator<Item = &'a Expression>) -> bool {
+        let random = |text: &str| text.contains("random");
+        !self.functions.iter().any(|function| random(&function.body))
+            && expressions.into_iter().all(|expression| {
+                let tree = millrace_expr::parse(&expression.text);
+                let metadata = [Var::Timestamp, Var::Headers, Var::Topic, Var::Partition, Var::Offset];
+                !random(&expression.text) && !metadata.into_iter().any(|var| tree.uses(var))
+            })
+    }
 }
 
 pub fn fill(topology: &Topology, draft: &mut Draft) {
@@ -87,6 +93,7 @@ fn input_needs(step: &Step, side: usize, op: &Op) -> Needs {
     let needs = match &step.action {
         Action::Source { .. } => out.union(&own(Var::Value)),
         Action::Read { .. } | Action::Write { .. } => out.union(&Needs::KEY),
+        Action::Materialize { history: Some(_) } => Needs { every_version: true, ..Needs::ROW.union(&headers) },
         Action::Table { .. } | Action::Materialize { .. } => Needs::ROW.union(&headers),
         Action::Suppress { .. } => Needs::ROW.union(&out),
         Action::StreamJoin | Action::LookupJoin { .. } => {
@@ -117,12 +124,11 @@ fn operator_needs(op: &Op, side: usize, kind: Kind, out: Needs) -> Needs {
         Op::Map { metadata, .. } => own().union(&Needs { headers: kept_headers(metadata), ..Needs::NOTHING }),
         Op::FlatMapValues { .. } => own().union(&Needs { value: Reads::Nothing, ..out }),
         Op::FlatMap { .. } => own().union(&Needs { headers: out.headers, ..Needs::NOTHING }),
-        Op::GroupBy { value: Some(_), .. } => {
-            own().union(&Needs { headers: out.headers, old_value: true, ..Needs::NOTHING })
+        Op::GroupBy { value, .. } if on_table => {
+            let value = if value.is_some() { Reads::Nothing } else { out.value };
+            own().union(&Needs { value, headers: out.headers, old_value: true, ..Needs::KEY })
         }
-        Op::SelectKey { .. } | Op::GroupBy { .. } => {
-            own().union(&Needs { key: Reads::Nothing, old_value: on_table, ..out })
-        }
+        Op::SelectKey { .. } | Op::GroupBy { .. } => own().union(&Needs { key: Reads::Nothing, ..out }),
         Op::Aggregate(aggregate) => {
             let read = match &aggregate.fold {
                 Fold::Cogroup { adders, merger, .. } => {

@@ -32,6 +32,9 @@ pub struct Plan {
     pub globals: Vec<Global>,
 }
 
+/// A sub-topology and one of its steps.
+pub type StepId = (usize, usize);
+
 /// Steps that share a task. Task `p` reads partition `p` of each input that has one.
 #[derive(Clone, Debug)]
 pub struct SubTopology {
@@ -104,6 +107,8 @@ pub struct Needs {
     pub headers: bool,
     /// A table's change must carry the row's previous value.
     pub old_value: bool,
+    /// A store of versions must hear of the deletes that a filter withholds, to end older versions that come late.
+    pub every_version: bool,
 }
 
 /// What a step does. Its settings are in its node's [`crate::Op`]. `rows` name stores of [`StoreKind::Rows`] or
@@ -124,7 +129,8 @@ pub enum Action {
     Materialize {
         history: Option<Millis>,
     },
-    /// The node's operator as it stands: the stateless ones, aggregates, `deduplicate` and `process`.
+    /// The node's operator as it stands: the stateless ones, aggregates, `deduplicate` and `process`. A table's `groupBy`
+    /// has a store of each row's group if it could not work that out again.
     Apply,
     /// `window` is that of the aggregate whose keys arrive, if it is known.
     Suppress {
@@ -144,7 +150,8 @@ pub enum Action {
         left_rows: usize,
         right_rows: usize,
     },
-    /// Turns changes of the left table into requests, keyed by the foreign key.
+    /// Turns changes of the left table into requests, keyed by the foreign key. It has a store of each row's foreign key
+    /// if it could not work that out again.
     ForeignKeyRequest,
     /// Side 0 is requests and side 1 the right table. Gives responses, keyed as the left table. Its store holds
     /// which left rows name each right row.

@@ -1,7 +1,5 @@
 //! Rules that depend on what feeds a node, and on what it feeds.
 
-use millrace_expr::Var;
-
 use crate::diagnostic::Problems;
 use crate::limits::MAX_PATHS;
 use crate::*;
@@ -95,9 +93,6 @@ impl Wiring<'_> {
                 let message = "`value` is only for grouping a table; on a stream, put `mapValues` before this node";
                 self.error("conflicting-fields", "value", message);
             }
-            Op::GroupBy { .. } if input.kind == Kind::Table => {
-                self.node.op.expressions().into_iter().for_each(|expression| self.rereads_rows(expression));
-            }
             Op::Suppress(Until::WindowCloses) if input.window.is_none() => {
                 let message =
                     "`windowCloses` needs the table of a windowed aggregate; add a `window`, or give a duration";
@@ -130,9 +125,6 @@ impl Wiring<'_> {
             }
             Fold::Fields(fields) => {
                 use AggregateFunction::{Avg, Count, Sum};
-                for expression in fields.iter().flat_map(|field| field.condition.iter().chain(&field.of)) {
-                    self.rereads_rows(expression);
-                }
                 for field in fields.iter().filter(|field| !matches!(field.function, Count | Sum | Avg)) {
                     let message = "rows leave a table's groups, so only `count`, `sum` and `avg` apply; \
                                    use one of them, or aggregate its `toStream`";
@@ -167,9 +159,6 @@ impl Wiring<'_> {
         self.only_for("grace", join.grace.is_some() && !versioned, "a stream joined with a table that has `history`");
         self.only_for("lookupKey", join.lookup_key.is_some() && right.kind != Kind::GlobalTable, "a global table");
         self.only_for("foreignKey", join.foreign_key.is_some() && !tables, "a join of two tables");
-        if let Some(foreign_key) = join.foreign_key.as_ref().filter(|_| tables) {
-            self.rereads_rows(foreign_key);
-        }
         if join.join_type == JoinType::Outer && !(streams || tables && join.foreign_key.is_none()) {
             let message = "`outer` is only for two streams, or two tables joined by key; use `inner` or `left`";
             self.error("invalid-value", "type", message);
@@ -187,16 +176,6 @@ impl Wiring<'_> {
             let message = "this join keeps a row for every window, and never frees one; \
                            join the tables' `toStream`s within a `window`, or use `toTable` with a `ttl`";
             self.warn("unbounded-state", "from", message);
-        }
-    }
-
-    /// For an expression that is evaluated again on a stored row, which keeps only its key, value and timestamp.
-    fn rereads_rows(&mut self, expression: &Expression) {
-        let tree = millrace_expr::parse(&expression.text);
-        if [Var::Headers, Var::Topic, Var::Partition, Var::Offset].into_iter().any(|var| tree.uses(var)) {
-            let message = "this is evaluated again on the stored row, which keeps no headers, topic, partition or \
-                           offset; copy what it needs into the value with `mapValues` first";
-            self.warn("unstored-metadata", &expression.field, message);
         }
     }
 

@@ -4,6 +4,7 @@ use millrace_expr::{EvalError, Layout, Map, Value, json, ops};
 use millrace_topology::{Aggregate, AggregateField, AggregateFunction as Function, Fold};
 use rpds::RedBlackTreeMapSync;
 
+use super::exact::ExactSum;
 use super::totals::{Members, Ranked, Ranking, Total, Totals, rank_of};
 use crate::SetupError;
 use crate::fault::{Fault, Outcome};
@@ -112,19 +113,33 @@ impl Declared {
         Ok(Totals { records: earlier.records + later.records, fields: fields.collect::<Outcome<_>>()? })
     }
 
-    /// Takes a table's row out of counts, sums and means. Nothing is left of a group that loses its last row.
-    pub fn subtract(&self, all: &Totals, row: &Totals) -> Outcome<Option<Totals>> {
-        let fields =
-            self.fields.iter().enumerate().map(|(index, field)| match (total(all, index), total(row, index)) {
-                (Total::Scalar { number: ..=1, .. }, Total::Scalar { .. }) => Ok(Total::Empty),
-                (Total::Scalar { number, value }, Total::Scalar { value: part, .. }) => {
-                    let value = if value.is_null() { Ok(Value::Null) } else { ops::subtract(value, part) };
-                    Ok(Total::Scalar { number: number - 1, value: value.map_err(|error| failure(field, error))? })
-                }
-                (all, _) => Ok(all.clone()),
+    /// Takes what a table's row put into counts, sums and means out of its group's, and adds what it puts in now.
+    /// Nothing is left of a group that loses its last row.
+    pub fn exchange(
+        &self,
+        all: Option<&Totals>,
+        old: Option<&Totals>,
+        new: Option<&Totals>,
+    ) -> Outcome<Option<Totals>> {
+        let moves = [(all.and(old), -1), (new, 1)].into_iter().filter_map(|(row, sign)| Some((row?, sign)));
+        let records = all.map_or(0, |all| all.records) + moves.clone().map(|(_, sign)| sign).sum::<i64>();
+        let field = |(index, field): (usize, &AggregateField)| {
+            let terms = moves.clone().filter_map(|(row, sign)| match total(row, index) {
+                Total::Scalar { value, .. } => Some((value, sign)),
+                _ => None,
             });
-        let left = Totals { records: all.records - 1, fields: fields.collect::<Outcome<_>>()? };
-        Ok((left.records > 0).then_some(left))
+            let so_far = all.map_or(&Total::Empty, |all| total(all, index));
+            if field.function == Function::Count {
+                let before = if let Total::Scalar { number, .. } = so_far { *number } else { 0 };
+                let number = before + terms.map(|(_, sign)| sign).sum::<i64>();
+                return Ok(Total::Scalar { number, value: Value::Null });
+            }
+            let before = if let Total::Exact(sum) = so_far { ExactSum::clone(sum) } else { ExactSum::default() };
+            let sum = before.with(terms, field.function == Function::Avg).map_err(|error| failure(field, error))?;
+            Ok(if sum.terms() > 0 { Total::Exact(sum.into()) } else { Total::Empty })
+        };
+        let fields = || self.fields.iter().enumerate().map(field).collect::<Outcome<_>>();
+        (records > 0).then(|| Ok(Totals { records, fields: fields()? })).transpose()
     }
 
     pub fn result(&self, totals: &Totals) -> Value {
@@ -143,7 +158,12 @@ fn merge(function: &Function, earlier: &Total, later: &Total) -> Result<Total, E
         (_, Total::Scalar { number: m, value: a }, Total::Scalar { number: n, value: b }) => {
             let takes_later = match function {
                 Function::Count => return Ok(Total::Scalar { number: m + n, value: Value::Null }),
-                Function::Sum | Function::Avg => return Ok(Total::Scalar { number: m + n, value: ops::add(a, b)? }),
+                Function::Sum => return Ok(Total::Scalar { number: m + n, value: ops::add(a, b)? }),
+                Function::Avg => {
+                    // A mean is a double, so its sum may become one when it outgrows an integer.
+                    let value = ops::add(a, b).or_else(|_| ops::add(&a.as_double().into(), b))?;
+                    return Ok(Total::Scalar { number: m + n, value });
+                }
                 Function::Min => ops::compare(b, a)?.is_lt(),
                 Function::Max => ops::compare(b, a)?.is_gt(),
                 Function::First => n < m,
@@ -194,6 +214,8 @@ fn result(function: &Function, total: &Total) -> Value {
         (Function::Count, Total::Scalar { number, .. }) => Value::Int(*number),
         (Function::Avg, Total::Scalar { number, value }) => value.as_double().map(|sum| sum / *number as f64).into(),
         (_, Total::Scalar { value, .. }) => value.clone(),
+        (Function::Avg, Total::Exact(sum)) => sum.value.as_double().map(|value| value / sum.terms() as f64).into(),
+        (_, Total::Exact(sum)) => sum.value.clone(),
         (_, Total::Distinct(members)) => Value::Int(members.set.size() as i64),
         (Function::Percentile { p, .. }, Total::Histogram(counts)) => {
             // Whole millionths of a percent keep a rank such as 99.9% of 1,000 from being rounded up to the next.

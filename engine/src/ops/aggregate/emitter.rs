@@ -84,7 +84,10 @@ impl Emitter {
             cx.trace(&change.with_value(&row.content.result(self.declared.as_ref())), || Event::State);
         }
         match self.mode {
-            Mode::Every => self.give(change.with_value(&row.content.result(self.declared.as_ref())), old, cx),
+            Mode::Every => {
+                let value = row.content.result(self.declared.as_ref());
+                self.with_old(change.with_value(&value), old, |change| cx.forward(change))
+            }
             Mode::Final => Ok(()),
             Mode::Latest { unsent, arrivals } => {
                 cx.batch.owes_flush = true;
@@ -120,7 +123,7 @@ impl Emitter {
         for (Unsent { row, old, .. }, key) in &updates {
             let (key, value) = (row.spelling.key(key)?, row.content.result(self.declared.as_ref()));
             let change = row.spelling.record(&key, &value, row.timestamp);
-            cx.release(&change, |cx| self.give(change, old.as_ref(), cx))?;
+            self.with_old(change, old.as_ref(), |change| cx.forward_held(change))?;
         }
         Ok(())
     }
@@ -131,9 +134,9 @@ impl Emitter {
     }
 
     #[inline]
-    fn give(&self, change: Record, old: Option<&Row>, cx: &mut Context) -> Outcome {
+    fn with_old(&self, change: Record, old: Option<&Row>, give: impl FnOnce(&Record) -> Outcome) -> Outcome {
         let old_value = old.map_or(Cow::Borrowed(&NULL), |old| old.content.result(self.declared.as_ref()));
-        cx.forward(&Record { old: &old_value, old_timestamp: old.map_or(0, |old| old.timestamp), ..change })
+        give(&Record { old: &old_value, old_timestamp: old.map_or(0, |old| old.timestamp), ..change })
     }
 }
 

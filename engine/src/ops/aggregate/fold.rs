@@ -111,19 +111,11 @@ impl Fold {
         }))
     }
 
-    /// Takes out a table's row, which is `record`'s value.
+    /// Takes a table's row, which is `record`'s value, out of a count or of what expressions made.
     pub fn subtract(&self, so_far: &Content, record: &Record) -> Outcome<Content> {
-        Ok(match (self, so_far) {
-            (Self::Expressions(fold), _) => {
-                let subtractor = fold.subtractor.as_ref().expect("validation asks a grouped table for a subtractor");
-                Content::Value(subtractor.eval_with(record, Var::AggValue, so_far.value())?)
-            }
-            (Self::Declared { measures, .. }, Content::Totals(totals)) => {
-                let left = measures.declared.subtract(totals, &measures.of(record)?)?;
-                left.map_or(Content::NULL, |left| Content::Totals(Arc::new(left)))
-            }
-            _ => Content::Value(Value::Int(count(so_far) - 1)),
-        })
+        let Self::Expressions(fold) = self else { return Ok(Content::Value(Value::Int(count(so_far) - 1))) };
+        let subtractor = fold.subtractor.as_ref().expect("validation asks a grouped table for a subtractor");
+        subtractor.eval_with(record, Var::AggValue, so_far.value()).map(Content::Value)
     }
 
     /// Merges sessions, earliest first, for the record that joins them.

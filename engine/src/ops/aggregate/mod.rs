@@ -2,7 +2,9 @@
 
 mod declared;
 mod emitter;
+mod exact;
 mod fold;
+mod groups;
 mod panes;
 pub(super) mod partials;
 mod sessions;
@@ -22,7 +24,7 @@ pub(crate) use window::{Bounds, Closing, Hops};
 
 use self::emitter::Emitter;
 use self::fold::Fold;
-use super::{Built, Workshop};
+use super::{Built, Workshop, line};
 use crate::DropReason;
 use crate::fault::Outcome;
 use crate::flow::{Context, Hold, Operator};
@@ -109,17 +111,23 @@ pub(crate) fn panes_of(aggregate: &Aggregate) -> Option<Hops> {
 
 pub(super) fn build(shop: &mut Workshop, aggregate: &Aggregate) -> Built {
     fn finish(slicing: impl Slicing, core: Core) -> Built {
-        Ok(Box::new(Aggregator { slicing, core, key: KeyBuffer::default() }))
+        Ok(Box::new(Aggregator::new(slicing, core)))
     }
 
     let core = Core { fold: Fold::new(shop, &aggregate.fold)?, emitter: Emitter::new(shop, aggregate)? };
     let Some(window) = &aggregate.window else {
-        let of_table = shop.step().inputs[0].kind == Kind::GroupedTable;
-        return finish(unwindowed::Unwindowed::new(shop, of_table, aggregate.ttl)?, core);
+        if shop.step().inputs[0].kind == Kind::GroupedTable {
+            return finish(groups::Groups::new(shop, &core)?, core);
+        }
+        let operator = Aggregator::new(unwindowed::Unwindowed::new(shop, aggregate.ttl)?, core);
+        return if aggregate.ttl.is_some() { line::before(shop, operator) } else { Ok(Box::new(operator)) };
     };
     let closing = Closing(window.clone());
     match (panes_of(aggregate), &window.kind) {
-        (Some(hops), _) => finish(panes::Panes::new(shop, closing, hops)?, core),
+        (Some(hops), _) => {
+            let panes = panes::Panes::new(shop, closing, hops)?;
+            line::before(shop, Aggregator::new(panes, core))
+        }
         (_, &WindowKind::Sliding { size }) => finish(sliding::Sliding::new(shop, closing, size)?, core),
         (_, &WindowKind::Session { gap }) => finish(sessions::Sessions::new(shop, closing, gap)?, core),
         _ => finish(time_windows::TimeWindows::new(shop, closing)?, core),
@@ -130,6 +138,12 @@ struct Aggregator<S> {
     slicing: S,
     core: Core,
     key: KeyBuffer,
+}
+
+impl<S> Aggregator<S> {
+    fn new(slicing: S, core: Core) -> Self {
+        Self { slicing, core, key: KeyBuffer::default() }
+    }
 }
 
 impl<S: Slicing> Operator for Aggregator<S> {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use millrace_expr::NULL;
+use millrace_expr::{NULL, Value};
 use millrace_statestore::{Direction, Key, Order, Slot, Space, State, StoreError, Stored};
 use smallvec::SmallVec;
 
@@ -82,7 +82,18 @@ impl Panes {
     ) -> Outcome<Option<Row>> {
         let sweep = match state.get(self.sweeps, key)?.filter(|sweep| start < sweep.split).cloned() {
             Some(Sweep { suffixes, split, since, covered }) => {
-                Sweep { suffixes, split, since: self.merge(state, key, (covered, end), since, declared)?, covered: end }
+                let since = if end - covered == self.hops.advance {
+                    // One hop holds at most two panes, which are cheaper to ask for than to seek.
+                    let mut starts =
+                        [covered].into_iter().chain(Some(self.hops.pane_start(end - 1)).filter(|&last| last > covered));
+                    starts.try_fold(since, |since, pane| match state.get(self.panes, &Key::of(key).time(pane))? {
+                        None => Ok(since),
+                        pane => merge_rows(declared, since.as_ref(), pane),
+                    })?
+                } else {
+                    self.merge(state, key, (covered, end), since, declared)?
+                };
+                Sweep { suffixes, split, since, covered: end }
             }
             None => {
                 let mut suffixes = Vec::<(i64, Row)>::new();
@@ -105,23 +116,39 @@ impl Panes {
         cx.fire_due(urgency, |cx| {
             let Some(due) = self.next_ends.pop(cx.state, closed)? else { return Ok(false) };
             let (key, start) = (&due.key, due.time - self.hops.size);
-            cx.release(&Record::new(&Spelling::default().key(key)?, &NULL, start), |cx| {
+            let window = Value::windowed(Spelling::default().key(key)?, start, due.time);
+            cx.release(&Record::new(&window, &NULL, start), |cx| {
                 let row = self.window(cx.state, key, (start, due.time), core.fold.declared())?;
                 row.map_or(Ok(()), |row| core.emitter.close(key, (start, due.time), &row, cx))
             })?;
-            let next_start = start + self.hops.advance;
-            loop {
-                let first = self.between(cx.state, key, (start, i64::MAX), 1)?.pop();
-                match first.map(|pane| (pane, Key::trailing_time(cx.state.key(pane)).1)) {
-                    Some((pane, pane_start)) if pane_start < next_start => cx.state.set(pane, None)?,
-                    Some((_, pane_start)) => {
-                        break self.plan_window(cx.state, key, next_start.max(self.hops.first_start(pane_start)))?;
-                    }
-                    None => break cx.state.put(self.sweeps, key, None)?,
-                }
-            }
+            self.hop(cx.state, key, (start, due.time))?;
             Ok(true)
         })
+    }
+
+    /// Drops the panes that no later window holds, and plans the key's next window.
+    fn hop(&self, state: &mut State, key: &[u8], (start, end): Bounds) -> Outcome {
+        let next_start = start + self.hops.advance;
+        if let Some(sweep) =
+            state.get(self.sweeps, key)?.filter(|sweep| sweep.covered == end && next_start <= sweep.split)
+            && (sweep.since.is_some() || sweep.suffixes.last().is_some_and(|(last, _)| *last >= next_start))
+        {
+            let panes = sweep.suffixes[sweep.suffixes.partition_point(|(pane, _)| *pane < start)..].iter();
+            let spent: SmallVec<[i64; 2]> =
+                panes.map(|(pane, _)| *pane).take_while(|&pane| pane < next_start).collect();
+            spent.into_iter().try_for_each(|pane| state.put(self.panes, &Key::of(key).time(pane), None))?;
+            return self.plan_window(state, key, next_start);
+        }
+        loop {
+            let first = self.between(state, key, (start, i64::MAX), 1)?.pop();
+            match first.map(|pane| (pane, Key::trailing_time(state.key(pane)).1)) {
+                Some((pane, pane_start)) if pane_start < next_start => state.set(pane, None)?,
+                Some((_, pane_start)) => {
+                    return self.plan_window(state, key, next_start.max(self.hops.first_start(pane_start)));
+                }
+                None => return Ok(state.put(self.sweeps, key, None)?),
+            }
+        }
     }
 
     /// Makes sure that the key's next window starts no later than `start`.

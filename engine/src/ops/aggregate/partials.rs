@@ -36,8 +36,12 @@ pub(crate) fn divisible<'p>(shop: &Workshop<'_, 'p>) -> Option<&'p Aggregate> {
         aggregate.window.as_ref().map(|window| &window.kind),
         Some(WindowKind::Sliding { .. } | WindowKind::Session { .. })
     );
-    let own_steps =
-        survey.downstream(shop.id).into_iter().map(|id| survey.step(id)).filter(|step| step.node == shop.step().node);
+    let own_steps = shop
+        .plan
+        .downstream(shop.id)
+        .into_iter()
+        .map(|id| survey.step(id))
+        .filter(|step| step.node == shop.step().node);
     let gives_late = own_steps.flat_map(|step| &step.outputs).any(|output| output.port == Port::Late);
     let of_many_streams = shop.step().inputs[0].kind != Kind::GroupedTable && shop.plan.subs[shop.id.0].partitions > 1;
     (merges && has_panes && aggregate.emit != Emit::Every && aggregate.ttl.is_none() && !gives_late && of_many_streams)

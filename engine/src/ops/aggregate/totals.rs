@@ -7,6 +7,7 @@ use millrace_statestore::StoreError;
 use rpds::{HashTrieSetSync, RedBlackTreeMapSync};
 use smallvec::SmallVec;
 
+use super::exact::ExactSum;
 use crate::wire::{self, Decoded, ValueCodec};
 
 /// About what a member of a persistent collection takes beyond its own bytes.
@@ -28,6 +29,8 @@ pub(crate) enum Total {
         number: i64,
         value: Value,
     },
+    /// A sum or a mean of a table's rows.
+    Exact(Arc<ExactSum>),
     Distinct(Arc<Members>),
     /// How often each rounded value came, by [`rank_of`].
     Histogram(RedBlackTreeMapSync<i64, i64>),
@@ -86,6 +89,7 @@ impl Totals {
         let field = |field: &Total| match field {
             Total::Empty => 0,
             Total::Scalar { value, .. } => value.weight(),
+            Total::Exact(sum) => sum.weight(),
             Total::Distinct(members) => members.encoded_bytes + members.set.size() * NODE_BYTES,
             Total::Histogram(counts) => counts.size() * NODE_BYTES,
             Total::Top(ranking) => ranking.weight,
@@ -97,6 +101,7 @@ impl Totals {
         let field = |field: &Total| match field {
             Total::Empty => 0,
             Total::Scalar { value, .. } => 2 * value.weight(),
+            Total::Exact(sum) => 2 * sum.weight(),
             Total::Distinct(members) => members.encoded_bytes,
             Total::Histogram(counts) => counts.size() * 2 * size_of::<i64>(),
             Total::Top(ranking) => 2 * ranking.weight,
@@ -128,6 +133,10 @@ fn write_field(field: &Total, codec: &mut ValueCodec, out: &mut Vec<u8>) {
         Total::Scalar { number, value } => {
             begin(1, *number as usize);
             codec.write(value, out);
+        }
+        Total::Exact(sum) => {
+            begin(5, 0);
+            sum.write(codec, out);
         }
         Total::Distinct(members) => {
             begin(2, members.set.size());
@@ -161,6 +170,7 @@ fn read_field(codec: &mut ValueCodec, bytes: &mut &[u8]) -> Decoded<Total> {
             let entries = (0..number).map(|_| Ok(Ranked { by: codec.read(bytes)?, value: codec.read(bytes)? }));
             Ranking::total(entries.collect::<Decoded<_>>()?)
         }
+        5 => Total::Exact(Arc::new(ExactSum::read(codec, bytes)?)),
         _ => return Err(StoreError::Corrupt(format!("{kind} is no kind of aggregate"))),
     })
 }

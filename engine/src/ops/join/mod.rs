@@ -3,6 +3,7 @@
 mod foreign_key;
 mod lookup;
 mod partners;
+mod recent;
 mod streams;
 mod tables;
 

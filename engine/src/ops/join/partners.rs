@@ -1,10 +1,10 @@
-//! The records that a stream-stream join keeps as partners.
+//! The records that a stream-stream join keeps as partners, and has no room for in memory.
 //!
 //! They lie in buckets by segment of time and key, so finding partners takes a point lookup or two and never a seek,
 //! and expiry drops whole segments from the head of the store. A bucket that fills up continues in numbered chunks for
 //! each side, so a hot key rewrites no more than one chunk for each record.
 
-use millrace_statestore::{Key, Slot, Space, State, Stored};
+use millrace_statestore::{Key, Register, Slot, Space, State, Stored};
 
 use crate::fault::Outcome;
 use crate::time::Queue;
@@ -35,12 +35,15 @@ pub(super) struct Bucket {
 pub(super) struct Partners {
     pub buckets: Queue<Bucket>,
     pub segment_ms: i64,
+    /// No record here has a later timestamp.
+    pub newest: Register,
 }
 
 impl Partners {
     pub fn add(&self, state: &mut State, key: &[u8], partner: Partner) -> Outcome {
         let (side, head_key) = (partner.side, Key::at(partner.timestamp / self.segment_ms).bytes(key));
         let head = state.slot(self.space(), &head_key)?;
+        state.raise(self.newest, partner.timestamp);
         let chunks = state.value(head).map_or(0, |head| head.chunks[side]);
         let mut last =
             if chunks == 0 { head } else { state.slot(self.space(), &chunk_key(&head_key, side, chunks))? };
@@ -59,14 +62,18 @@ impl Partners {
 
     /// Visits the key's records of `side` with timestamps in `from..=to`, as they were, and marks them as matched.
     /// Those with equal timestamps come in order of arrival.
+    #[inline]
     pub fn claim(
         &self,
         state: &mut State,
         key: &[u8],
         side: usize,
         (from, to): (i64, i64),
-        mut visit: impl FnMut(Partner) -> Outcome,
+        mut visit: impl FnMut(Partner) -> Decoded<()>,
     ) -> Outcome {
+        if from > state.read(self.newest) {
+            return Ok(());
+        }
         let mut claim_in = |state: &mut State, slot: Slot<Bucket>| -> Outcome {
             let Some(bucket) = state.value(slot) else { return Ok(()) };
             let (mut rest, mut marked) = (&bucket.entries[..], None);
@@ -120,7 +127,8 @@ impl Bucket {
 }
 
 impl<'a> Partner<'a> {
-    fn write(&self, out: &mut Vec<u8>) {
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u8>) {
         out.push(
             self.side as u8 * IS_RIGHT
                 + u8::from(self.matched) * IS_MATCHED
@@ -131,7 +139,8 @@ impl<'a> Partner<'a> {
         wire::put_bytes(self.value, out);
     }
 
-    fn read(bytes: &mut &'a [u8]) -> Decoded<Self> {
+    #[inline]
+    pub fn read(bytes: &mut &'a [u8]) -> Decoded<Self> {
         let flags = wire::take_u8(bytes)?;
         Ok(Self {
             side: usize::from(flags & IS_RIGHT),

@@ -2,27 +2,30 @@
 
 use millrace_expr::{NULL, Value, Var};
 use millrace_statestore::State;
-use millrace_topology::Join;
+use millrace_topology::{Join, JoinType};
 use smallvec::SmallVec;
 
 use super::partners::{Partner, Partners};
+use super::recent::{Entry, Recent};
 use super::{LEFT, RIGHT, in_order, kept_sides};
 use crate::fault::Outcome;
 use crate::flow::{Context, Hold, Operator, Urgency};
 use crate::formula::Formula;
-use crate::ops::{Built, Workshop};
+use crate::ops::{Built, Workshop, line};
 use crate::record::Record;
 use crate::stored::{KeyBuffer, Spelling, tag};
-use crate::time::{Clock, WaitingRoom};
-use crate::wire::ValueCodec;
+use crate::time::{Clock, NEVER, WaitingRoom};
+use crate::wire::{Decoded, ValueCodec};
 use crate::{DropReason, Event};
 
 pub(super) fn build(shop: &mut Workshop, join: &Join) -> Built {
     let (window, joiner) = (join.window.expect("two streams join within a window"), shop.formula(&join.joiner)?);
     let width = window.before.saturating_add(window.after);
-    Ok(Box::new(StreamJoin {
+    let (segment_ms, newest) = (width.saturating_add(1), shop.state.register(Some(shop.store()), "newest", NEVER));
+    let operator = StreamJoin {
+        recent: Recent::open(shop, segment_ms)?,
         codecs: [Var::LeftValue, Var::RightValue].map(|side| ValueCodec::projecting(&shop.kept(&joiner.reads(side)))),
-        partners: Partners { buckets: shop.queue(tag::PARTNERS)?, segment_ms: width.saturating_add(1) },
+        partners: Partners { buckets: shop.queue(tag::PARTNERS)?, segment_ms, newest },
         retention: width.saturating_add(window.grace),
         sides: Sides {
             joiner,
@@ -34,12 +37,14 @@ pub(super) fn build(shop: &mut Workshop, join: &Join) -> Built {
         clock: shop.clock(),
         key: KeyBuffer::default(),
         buffer: Vec::new(),
-    }))
+    };
+    if join.join_type == JoinType::Inner { Ok(Box::new(operator)) } else { line::before(shop, operator) }
 }
 
 struct StreamJoin {
     sides: Sides,
     clock: Clock,
+    recent: Recent,
     partners: Partners,
     /// How far behind the clock a record is still a partner.
     retention: i64,
@@ -94,24 +99,40 @@ impl Sides {
 
 impl StreamJoin {
     fn advance(&mut self, now: i64, urgency: Urgency, cx: &mut Context) -> Outcome {
-        self.sides.give_unmatched(now, urgency, cx)?;
+        if self.sides.kept[LEFT] {
+            self.sides.give_unmatched(now, urgency, cx)?;
+        }
+        let oldest_partner = now.saturating_sub(self.retention);
         cx.fire_due(Urgency::MayWait, |cx| {
-            let Some((key, bucket)) = self.partners.expire(cx.state, now.saturating_sub(self.retention))? else {
-                return Ok(false);
-            };
-            bucket.for_each(|mut partner| {
-                if partner.matched || partner.ticket.is_some() {
-                    return Ok(());
+            if let Some((key, bucket)) = self.partners.expire(cx.state, oldest_partner)? {
+                bucket.for_each(|partner| count_miss(&key, partner, &mut self.codecs, cx))?;
+                return Ok(true);
+            }
+            let is_full = self.recent.bytes(cx.state) > cx.batch.join_memory.share_bytes;
+            match self.recent.oldest(cx.state)? {
+                Some(Entry { key, partner, .. }) if partner.timestamp < oldest_partner => {
+                    count_miss(key, partner, &mut self.codecs, cx)?;
                 }
-                let (key, value) = match cx.is_tracing() {
-                    true => (Spelling::default().key(&key)?, self.codecs[partner.side].read(&mut partner.value)?),
-                    false => (Value::Null, Value::Null),
-                };
-                cx.discard(DropReason::JoinMiss, &Record::new(&key, &value, partner.timestamp))
-            })?;
+                Some(Entry { key, partner, .. }) if is_full => self.partners.add(cx.state, key, partner)?,
+                _ => return Ok(false),
+            }
+            self.recent.drop_oldest(cx.state);
             Ok(true)
         })
     }
+}
+
+/// Counts an expired record that gave no result.
+#[inline]
+fn count_miss(key: &[u8], mut partner: Partner, codecs: &mut [ValueCodec; 2], cx: &mut Context) -> Outcome {
+    if partner.matched || partner.ticket.is_some() {
+        return Ok(());
+    }
+    let (key, value) = match cx.is_tracing() {
+        true => (Spelling::default().key(key)?, codecs[partner.side].read(&mut partner.value)?),
+        false => (Value::Null, Value::Null),
+    };
+    cx.discard(DropReason::JoinMiss, &Record::new(&key, &value, partner.timestamp))
 }
 
 impl Operator for StreamJoin {
@@ -137,20 +158,29 @@ impl Operator for StreamJoin {
         let oldest_partner = now.saturating_sub(self.retention);
         let span = (oldest_partner.max(timestamp - sides.reach[other]), timestamp.saturating_add(sides.reach[side]));
         let mut found = SmallVec::<[_; 2]>::new();
-        self.partners.claim(cx.state, key, other, span, |mut partner| {
+        let mut read = |mut partner: Partner| -> Decoded<_> {
             let value = self.codecs[other].read(&mut partner.value)?;
-            found.push((partner.timestamp, value, partner.ticket.filter(|_| !partner.matched)));
-            Ok(())
-        })?;
-        found.sort_by_key(|(timestamp, ..)| *timestamp);
+            Ok((partner.timestamp, value, partner.ticket.filter(|_| !partner.matched)))
+        };
+        self.partners.claim(cx.state, key, other, span, |partner| read(partner).map(|one| found.push(one)))?;
+        let older = found.len();
+        let claims =
+            self.recent.claim(cx.state, key, other, span, |partner| read(partner).map(|one| found.push(one)))?;
+        if found.len() > 1 {
+            found[older..].reverse();
+            found.sort_by_key(|(timestamp, ..)| *timestamp);
+        }
 
         let is_alone = found.is_empty() && sides.kept[side];
-        if timestamp >= oldest_partner {
+        if timestamp >= oldest_partner || claims {
             let ticket = (is_alone && !is_closed).then(|| sides.unmatched[side].admit(cx.state, record)).transpose()?;
             self.buffer.clear();
             self.codecs[side].write(record.value, &mut self.buffer);
             let matched = is_closed || !found.is_empty();
-            self.partners.add(cx.state, key, Partner { side, timestamp, matched, ticket, value: &self.buffer })?;
+            let partner = Partner { side, timestamp, matched, ticket, value: &self.buffer };
+            let entry = Entry { key, partner, claimed: claims.then_some(span) };
+            cx.batch.join_memory.unflushed_bytes += self.recent.add(cx.state, &entry)?;
+            cx.batch.owes_flush = true;
             cx.trace(record, || Event::State);
         }
         for (partner_timestamp, value, ticket) in &found {
@@ -164,6 +194,20 @@ impl Operator for StreamJoin {
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {
         self.advance(self.clock.now(cx.state), Urgency::MayWait, cx)
+    }
+
+    fn flush(&mut self, cx: &mut Context) -> Outcome {
+        self.recent.flush(cx.state)?;
+        cx.batch.join_memory.taken_bytes += self.recent.bytes(cx.state);
+        Ok(())
+    }
+
+    fn spill(&mut self, cx: &mut Context) -> Outcome {
+        self.recent.flush(cx.state)
+    }
+
+    fn sealed(&mut self) {
+        self.recent.sealed();
     }
 
     fn hold(&self, state: &mut State, time: i64) -> Outcome<Hold> {
