@@ -1,9 +1,14 @@
 mod backlog;
+mod bursts;
 mod conformance;
+mod expiry;
 mod failures;
 mod idleness;
 mod manual;
 mod models;
+mod partners;
 mod queries;
+mod skipped_rows;
 mod support;
 mod tables;
+mod time_sources;

@@ -45,6 +45,12 @@ pub fn around(mut node: Json, config: Json) -> Json {
     json!({"name": "test", "config": config, "nodes": [source, node, sink]})
 }
 
+/// The nodes, and a sink to `out` after the one called `it`.
+pub fn ending_in_it(mut nodes: Json, config: Json) -> Json {
+    nodes.as_array_mut().unwrap().push(json!({"id": "out", "op": "to", "from": "it", "topic": "out"}));
+    json!({"name": "test", "config": config, "nodes": nodes})
+}
+
 /// A topology under test, spoken to in JSON.
 pub struct Run(pub Player);
 
