@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -45,8 +44,9 @@ fn a_preloaded_day_rekeyed_twice_gives_the_batch_totals_through_crashes() {
         {"id": "totals", "op": "aggregate", "from": "by-item", "initializer": "0", "adder": "#aggValue + value.amount",
          "window": {"type": "tumbling", "size": WINDOW_MS, "grace": GRACE_MS}, "emit": "final"},
         {"id": "out", "op": "to", "from": "totals", "topic": output}]}));
-    for _ in 0..3 {
-        std::thread::sleep(Duration::from_millis(rng.random_range(100..600)));
+    for quarters in 0..3 {
+        let written = world.await_records(&output, 1 + quarters * expected.len() / 4).len();
+        assert!(quarters > 0 || written < expected.len(), "the first kill falls within the backlog");
         node.kill();
         node.relaunch();
         node.await_state("day", "RUNNING");

@@ -17,15 +17,19 @@ pub struct Note {
     pub revision: u64,
     /// The sum of the task's changelog checkpoints. Changelogs that end before it have lost state.
     pub changelog_total: i64,
+    /// The task's event time, while it feeds a repartition from a backlog.
+    pub backlog_time: Option<i64>,
 }
 
 impl Note {
     fn encode(&self) -> String {
-        let Self { epoch: Epoch { generation, index }, skip, revision, changelog_total } = self;
-        format!("{FORMAT} {generation} {index} {skip} {revision} {changelog_total}")
+        let Self { epoch: Epoch { generation, index }, skip, revision, changelog_total, backlog_time } = self;
+        let time = backlog_time.map(|time| format!("@{time}")).unwrap_or_default();
+        format!("{FORMAT} {generation} {index} {skip} {revision} {changelog_total}{time}")
     }
 
     fn decode(text: &str) -> Option<Self> {
+        let (text, time) = text.split_once('@').unwrap_or((text, ""));
         let [FORMAT, generation, index, skip, revision, total] = text.split(' ').collect::<Vec<_>>()[..] else {
             return None;
         };
@@ -34,6 +38,7 @@ impl Note {
             skip: skip.parse().ok()?,
             revision: revision.parse().ok()?,
             changelog_total: total.parse().ok()?,
+            backlog_time: time.parse().ok(),
         })
     }
 }
@@ -76,9 +81,18 @@ mod tests {
 
     #[test]
     fn the_format_is_fixed() {
-        let note = Note { epoch: Epoch { generation: 1, index: 22 }, skip: 3, revision: 4, changelog_total: 555 };
+        let note = Note {
+            epoch: Epoch { generation: 1, index: 22 },
+            skip: 3,
+            revision: 4,
+            changelog_total: 555,
+            backlog_time: None,
+        };
         assert_eq!(note.encode(), "millrace1 1 22 3 4 555");
         assert_eq!(Note::decode("millrace1 1 22 3 4 555"), Some(note));
+        let behind = Note { backlog_time: Some(66), ..note };
+        assert_eq!(behind.encode(), "millrace1 1 22 3 4 555@66");
+        assert_eq!(Note::decode(&behind.encode()), Some(behind));
         assert_eq!(Note::decode("set by hand"), None);
     }
 }

@@ -143,7 +143,7 @@ fn a_filter_that_drops_a_whole_partition_holds_no_window_open() {
     }
     assert!(run.wait(0).values().is_empty());
     let waiting: Vec<_> = run.0.driver.clocks().into_iter().filter_map(|clock| clock.waiting_for).collect();
-    assert_eq!(waiting, ["partition 1 before the repartition 'n'"; 2]);
+    assert_eq!(waiting, ["partition 1 before the repartition 'n'"], "the task that got no record waits for nothing");
     run.append("in", 1, "k", false.into(), 10);
     assert_eq!(run.wait(0).values(), [2]);
 }

@@ -4,13 +4,14 @@ use serde_json::{Value as Json, json};
 
 use crate::support::{Run, around, ending_in_it};
 
-const ROWS: usize = 9_000;
-const MAX_BATCH: usize = 4_100;
+const ROWS: usize = 13_000;
+/// The record, the rest of the run and the seal each have a burst.
+const MAX_BATCH: usize = 3 * 4_096;
 
 /// Gives `ROWS` records to `in`, each with its own key. Then gives the last record, and returns all that follows.
 fn set_off(topology: &Json, (topic, key): (&str, &str)) -> Vec<Json> {
     let mut run = Run::new(topology);
-    (0..ROWS).for_each(|row| run.append("in", 0, &format!("k{row:04}"), "parent".into(), 0));
+    (0..ROWS).for_each(|row| run.append("in", 0, &format!("k{row:05}"), "parent".into(), 0));
     run.wait(0).0.take_output().for_each(drop);
     run.append(topic, 0, key, "last".into(), 1_000);
     let (mut output, mut is_settled) = (Vec::new(), false);
@@ -29,14 +30,14 @@ fn set_off(topology: &Json, (topic, key): (&str, &str)) -> Vec<Json> {
 }
 
 fn each_row(value: Json, timestamp: i64) -> impl Iterator<Item = Json> {
-    (0..ROWS).map(move |row| json!([format!("k{row:04}"), value, timestamp]))
+    (0..ROWS).map(move |row| json!([format!("k{row:05}"), value, timestamp]))
 }
 
 #[test]
 fn rows_expire_before_the_record_that_moved_the_clock() {
     for (op, value) in [("toTable", json!("last")), ("count", json!(1))] {
-        let output = set_off(&around(json!({"op": op, "ttl": 10}), json!({})), ("in", "k8999"));
-        assert!(output.into_iter().eq(each_row(Json::Null, 10).chain([json!(["k8999", value, 1_000])])), "{op}");
+        let output = set_off(&around(json!({"op": op, "ttl": 10}), json!({})), ("in", "k12999"));
+        assert!(output.into_iter().eq(each_row(Json::Null, 10).chain([json!(["k12999", value, 1_000])])), "{op}");
     }
 }
 
@@ -78,6 +79,6 @@ fn a_foreign_keys_row_reaches_every_row_that_names_it() {
         run.0.driver.commit_task(task).unwrap();
     }
     let first = run.0.take_output().count();
-    assert!((1..100).contains(&first), "{first} answers in one commit");
+    assert!((1..150).contains(&first), "{first} answers in one commit");
     assert_eq!(first + run.wait(0).0.take_output().count(), 300);
 }

@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value as Json, json};
 
-use crate::support::{Run, around, restart_all, setup, sorted};
+use crate::support::{Run, around, ending_in_it, restart_all, setup, sorted};
 
 #[derive(Clone, Copy)]
 struct Input {
@@ -360,4 +360,29 @@ fn calendar_days_have_23_24_or_25_hours() {
         (0..75).for_each(|hour| _ = run.send("in", "a", 1, start + hour * 3_600_000));
         assert_eq!(run.values(), hours);
     }
+}
+
+#[test]
+fn calendar_windows_across_a_change_of_clocks() {
+    const HOUR_MS: i64 = 3_600_000;
+    // 2025-03-20T00:00:00Z. Berlin is an hour ahead of it, and two from 01:00 on 30 March.
+    const START_MS: i64 = 1_742_428_800_000;
+    let local_day = |hour: i64| (hour + 1 + i64::from(hour > 10 * 24)) / 24;
+    let midnight = |day: i64| day * 24 - 1 - i64::from(day > 10);
+    let window = json!({"type": "calendar", "unit": "day", "zone": "Europe/Berlin", "grace": "5h"});
+    let nodes = json!([
+        {"id": "in", "op": "stream", "topic": "in", "timestamp": format!("{START_MS}L + #timestamp * {HOUR_MS}")},
+        {"id": "it", "op": "count", "from": "in", "window": window},
+    ]);
+    check(ending_in_it(nodes, json!({})), as_written, |inputs| {
+        let (mut days, millis) = (BTreeMap::new(), |hour: i64| START_MS + hour * HOUR_MS);
+        let update = |input: &Input| {
+            let day = local_day(input.time);
+            let (count, latest) = days.entry((input.key, day)).or_insert((0, 0));
+            (*count, *latest) = (*count + 1, input.time.max(*latest));
+            let window = json!({"start": millis(midnight(day)), "end": millis(midnight(day + 1))});
+            json!([{"key": input.key, "window": window}, *count, millis(*latest)])
+        };
+        inputs.iter().filter(|input| midnight(local_day(input.time) + 1) + 5 > input.clock).map(update).collect()
+    });
 }

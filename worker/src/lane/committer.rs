@@ -32,6 +32,8 @@ pub struct Batch {
     pub refresh: bool,
     /// What the task has written to in this transaction, to tell whom an error is about.
     pub topics: BTreeSet<String>,
+    /// The task's event time, if writers on other workers must not run far ahead of it.
+    pub backlog_time: Option<i64>,
     /// Set if Kafka took the batch but the local database did not.
     pub store_error: Option<StoreError>,
 }

@@ -11,6 +11,7 @@ use millrace_statestore::Backend;
 
 use super::committer::Batch;
 use super::inputs::Inputs;
+use super::pacing::Pacer;
 use super::room::Size;
 use crate::blueprint::Blueprint;
 use crate::kafka::MAX_RECORD_BYTES;
@@ -66,6 +67,7 @@ pub struct Running {
     awaits_last_commit: bool,
     /// It is waiting for slower tasks of its sub-topology.
     pub is_ahead: bool,
+    pacer: Pacer,
     pub busy: Duration,
     repartition_commits: u64,
 }
@@ -118,6 +120,7 @@ impl Running {
             is_behind: false,
             awaits_last_commit: false,
             is_ahead: false,
+            pacer: Pacer::new(shared, blueprint, &grant.task),
             busy: Duration::ZERO,
             repartition_commits: 0,
         })
@@ -158,18 +161,15 @@ impl Running {
         if !(self.inputs.signal.take() || self.more || changed_mode || timer_due) {
             return false;
         }
-        let pacers = &self.blueprint.pacers[grant.task.sub as usize];
-        if self.task.pace().is_some_and(|pace| pacers.is_too_far_ahead(pace, now)) {
+        if !draining && self.task.pace().is_some_and(|pace| self.pacer.must_wait(pace, now)) {
             (self.more, self.is_ahead) = (true, true);
             return false;
         }
         let began = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(|| slice(&mut self.task, &mut self.inputs, wall_ms, limit)));
         self.busy += began.elapsed();
-        if let (Some(pace), Ok(Ok(progress))) = (self.task.pace(), &outcome)
-            && (progress.records > 0 || progress.drained)
-        {
-            pacers.note(grant.task.partition, Some(pace.time).filter(|_| !progress.drained), now);
+        if let (Some(pace), Ok(Ok(progress))) = (self.task.pace(), &outcome) {
+            self.pacer.note(pace, *progress, now);
         }
         (self.more, self.outage) = (false, None);
         match outcome {
@@ -225,7 +225,8 @@ impl Running {
         let hurried = self.ending.is_some() || grant.mode != GrantMode::Run;
         if !self.has_uncommitted_work() {
             let is_sound = !matches!(self.ending, Some(Ending::Broken(_)));
-            return (is_sound && self.needs_refresh(now)).then_some((self.sealed_at, REFRESH_GAP));
+            return (is_sound && (self.needs_refresh(now) || self.pacer.has_news()))
+                .then_some((self.sealed_at, REFRESH_GAP));
         }
         let gap = match self.blueprint.plan.topology.config.commit_interval {
             _ if hurried => LIVE_COMMIT_GAP,
@@ -277,7 +278,8 @@ impl Running {
         // Sealing may have left a failure for the next run to tell.
         (self.sealed_at, self.more) = (now, true);
         let (_, topics) = self.opened.take().unzip();
-        self.batch(grant, sealed, topics.unwrap_or_default(), refresh)
+        let backlog_time = self.pacer.publish(self.is_behind);
+        Batch { backlog_time, ..self.batch(grant, sealed, topics.unwrap_or_default(), refresh) }
     }
 
     fn batch(&mut self, grant: &Grant, sealed: Sealed, topics: BTreeSet<String>, refresh: bool) -> Batch {
@@ -290,6 +292,7 @@ impl Running {
             checkpoints: self.checkpoints.clone(),
             refresh,
             topics,
+            backlog_time: None,
             store_error: None,
         }
     }

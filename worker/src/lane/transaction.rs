@@ -231,12 +231,13 @@ impl Transactions {
 
     fn send_offsets(&mut self, batches: &[Batch]) -> Result<(), Setback> {
         let mut groups: BTreeMap<&str, TopicPartitionList> = BTreeMap::new();
-        for Batch { grant, blueprint, sealed, checkpoints, .. } in batches {
+        for Batch { grant, blueprint, sealed, checkpoints, backlog_time, .. } in batches {
             let note = Note {
                 epoch: grant.epoch,
                 skip: 0,
                 revision: blueprint.deployment.revision,
                 changelog_total: checkpoints.iter().sum(),
+                backlog_time: *backlog_time,
             };
             let offsets = groups.entry(&blueprint.names.stem).or_default();
             for (topic, position) in

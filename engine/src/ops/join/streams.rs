@@ -78,6 +78,9 @@ impl Sides {
 
     /// Gives the records that closed with no partner, oldest first.
     fn give_unmatched(&self, now: i64, urgency: Urgency, cx: &mut Context) -> Outcome {
+        if self.kept == [false; 2] {
+            return Ok(());
+        }
         cx.fire_due(urgency, |cx| {
             let mut oldest = None;
             for side in [LEFT, RIGHT] {
@@ -98,10 +101,8 @@ impl Sides {
 }
 
 impl StreamJoin {
-    fn advance(&mut self, now: i64, urgency: Urgency, cx: &mut Context) -> Outcome {
-        if self.sides.kept[LEFT] {
-            self.sides.give_unmatched(now, urgency, cx)?;
-        }
+    /// Drops the partners that have expired, and stores by key those that memory has no room for.
+    fn tidy(&mut self, now: i64, cx: &mut Context) -> Outcome {
         let oldest_partner = now.saturating_sub(self.retention);
         cx.fire_due(Urgency::MayWait, |cx| {
             if let Some((key, bucket)) = self.partners.expire(cx.state, oldest_partner)? {
@@ -148,7 +149,7 @@ impl Operator for StreamJoin {
             };
         }
         let now = self.clock.observe(cx.state, timestamp);
-        self.advance(now, Urgency::Now, cx)?;
+        self.sides.give_unmatched(now, Urgency::Now, cx)?;
         let (sides, key) = (&self.sides, self.key.encode(record.key)?);
         let is_closed = timestamp <= sides.closed_through(side, now);
         if is_closed {
@@ -189,11 +190,16 @@ impl Operator for StreamJoin {
                 .try_for_each(|&ticket| sides.unmatched[other].withdraw(cx.state, *partner_timestamp, ticket))?;
             sides.give(side, record, value, timestamp.max(*partner_timestamp), cx)?;
         }
-        if is_alone && is_closed { sides.give(side, record, &NULL, timestamp, cx) } else { Ok(()) }
+        if is_alone && is_closed {
+            sides.give(side, record, &NULL, timestamp, cx)?;
+        }
+        self.tidy(now, cx)
     }
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {
-        self.advance(self.clock.now(cx.state), Urgency::MayWait, cx)
+        let now = self.clock.now(cx.state);
+        self.sides.give_unmatched(now, Urgency::MayWait, cx)?;
+        self.tidy(now, cx)
     }
 
     fn flush(&mut self, cx: &mut Context) -> Outcome {
