@@ -1,5 +1,6 @@
 //! CPU nanoseconds per input record for each operator: from JSON bytes to sealed output and changes, with state in the cache.
 //! Each runs at a usual size and at ten times that, with one hot key and with many.
+//! Ten times the keys come at ten times the rate, so that a key sees the same, and a record has as many results.
 //! Then come two jobs of bench/yardstick, as one task of four sees them, with what they write to the changelog.
 //!
 //! `cargo bench -p millrace-engine -- [--records N] [--keys N] [NAME…]`
@@ -22,7 +23,7 @@ use serde_json::{Value as Json, json};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USUAL_RECORDS: usize = 50_000;
-const USUAL_KEYS: usize = 5_000;
+const USUAL_KEYS: usize = 2_000;
 const RECORDS_PER_COMMIT: usize = 25_000;
 const START_MS: usize = 1_700_000_000_000;
 
@@ -161,7 +162,7 @@ fn measure(topology: &Json, input: impl Iterator<Item = Input>) -> [f64; 3] {
         .map(|all| all as f64 / f64::from(records))
 }
 
-fn measure_operator(nodes: &[Json], records: usize, keys: usize) -> f64 {
+fn measure_operator(nodes: &[Json], records: usize, keys: usize, per_ms: usize) -> f64 {
     let nodes = [nodes, &[json!({"id": "out", "op": "to", "from": "it", "topic": "out"})]].concat();
     let mut rng = StdRng::seed_from_u64(1);
     let input = (0..records).map(|index| {
@@ -170,7 +171,7 @@ fn measure_operator(nodes: &[Json], records: usize, keys: usize) -> f64 {
         let value = format!(
             r#"{{"customer":"{key}","item":"item-{item}","quantity":{quantity},"price":{price:?},"note":"leave at door"}}"#
         );
-        record(if index % 100 == 99 { "b" } else { "a" }, key, value, index)
+        record(if index % 100 == 99 { "b" } else { "a" }, key, value, index / per_ms)
     });
     measure(&json!({"name": "bench", "nodes": nodes}), input)[0]
 }
@@ -213,8 +214,9 @@ fn main() {
     let is_wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| name.contains(wanted));
     println!("| operator | hot key | hot key, 10x | many keys | many keys, 10x |\n| --- | --: | --: | --: | --: |");
     for (name, nodes) in jobs().into_iter().filter(|(name, _)| is_wanted(name)) {
-        let sizes = [(usual, 1), (10 * usual, 1), (usual, keys), (10 * usual, 10 * keys)];
-        let cells = sizes.map(|(records, keys)| format!("{:.0}", measure_operator(&nodes, records, keys)));
+        let sizes = [(usual, 1, 1), (10 * usual, 1, 1), (usual, keys, 1), (10 * usual, 10 * keys, 10)];
+        let cells =
+            sizes.map(|(records, keys, per_ms)| format!("{:.0}", measure_operator(&nodes, records, keys, per_ms)));
         println!("| {name} | {} |", cells.join(" | "));
     }
     println!("\n| job | nanoseconds | changelog records | changelog bytes |\n| --- | --: | --: | --: |");
