@@ -18,6 +18,9 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{http, signals::StopSignals};
 
+/// Huge pages make large state a tenth quicker, and take 70 to 200 MiB more whatever the budget.
+#[cfg(target_os = "linux")]
+const HUGE_PAGES_FROM_MIB: f64 = 512.0;
 /// These serve HTTP and Raft; records are the worker's threads' business.
 const RUNTIME_THREADS: usize = 4;
 
@@ -26,6 +29,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     start_logging(&settings)?;
     // The registry's client blocks, so it is made and dropped outside the runtime.
     let codecs = codecs(&settings)?;
+    #[cfg(target_os = "linux")]
+    if settings.memory.as_mib() < HUGE_PAGES_FROM_MIB {
+        nix::sys::prctl::set_thp_disable(true)?;
+    }
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(RUNTIME_THREADS).enable_all().build()?;
     let outcome = runtime.block_on(serve(settings, codecs.clone()));
     // A call to a broker that is down must not hold up the exit.
