@@ -8,6 +8,11 @@ pub trait Feed {
     /// Moves past the record that [`Feed::peek`] gave.
     fn advance(&mut self, input: usize);
 
+    /// The keys of the next records of an input, as far as they are at hand. It serves only for speed.
+    fn coming_keys(&self, _input: usize) -> impl Iterator<Item = &[u8]> {
+        std::iter::empty()
+    }
+
     /// The read-committed end offset of a partition of any source topic of the topology, from a listing that began at
     /// or after the wall time `since_ms`. `None` while there is no such listing: the feed then starts one without
     /// blocking, and runs the task again once it has it. This is how a task tells a quiet writer from a slow one.

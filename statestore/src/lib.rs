@@ -11,7 +11,7 @@ pub use backend::{Backend, Direction, StoreError, Visitor};
 pub use changes::Changes;
 pub use key::Key;
 pub use memory::MemoryBackend;
-pub use state::{Order, Register, Savepoint, Slot, Space, State, TooLarge, read_register};
+pub use state::{Order, Register, Savepoint, Slot, Space, State, TooLarge, WARMED_KEYS, read_register};
 pub use stored::{Coder, Stored};
 
 #[cfg(feature = "rocksdb")]

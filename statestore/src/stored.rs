@@ -56,7 +56,7 @@ impl Stored for i64 {
 
 /// One space's way to and from the bytes of its store.
 pub struct Coder<V: Stored> {
-    tag: u8,
+    pub(crate) tag: u8,
     codec: V::Codec,
     buffer: Vec<u8>,
 }

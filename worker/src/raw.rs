@@ -206,12 +206,17 @@ impl Message {
     }
 
     #[inline]
+    pub fn key(&self) -> Option<&[u8]> {
+        unsafe { slice(self.fields().key.cast(), self.fields().key_len) }
+    }
+
+    #[inline]
     pub fn record(&self) -> RawRecord<'_> {
         let fields = self.fields();
         RawRecord {
             offset: fields.offset,
             timestamp: unsafe { rd_kafka_message_timestamp(self.0, null_mut()) },
-            key: unsafe { slice(fields.key.cast(), fields.key_len) },
+            key: self.key(),
             value: unsafe { slice(fields.payload.cast(), fields.len) },
             headers: self,
         }

@@ -188,6 +188,10 @@ impl Reader {
         }
     }
 
+    pub fn coming_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.fetch.iter().flat_map(|fetch| fetch.messages.iter().rev()).filter_map(raw::Message::key)
+    }
+
     /// Everything before this offset has been passed.
     pub fn next_offset(&self) -> i64 {
         self.next

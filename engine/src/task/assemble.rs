@@ -5,6 +5,7 @@ use std::sync::Arc;
 use millrace_statestore::State;
 use millrace_topology::{Action, Plan, SubTopology, Target};
 
+use super::foresight::Foresight;
 use super::input::Input;
 use super::merge::Merge;
 use super::{Task, TaskSetup};
@@ -55,6 +56,7 @@ impl Task {
             timeline,
             inputs,
             merge: Merge::new(plan, sub, partition),
+            foresight: Foresight::new(plan, sub, setup.codecs),
             sealed_positions: setup.positions.clone(),
             positions: setup.positions,
             spare: Sealed::default(),

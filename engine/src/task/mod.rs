@@ -1,6 +1,7 @@
 //! One partition of one sub-topology.
 
 mod assemble;
+mod foresight;
 mod input;
 mod merge;
 pub(crate) mod source;
@@ -12,6 +13,7 @@ use millrace_expr::Functions;
 use millrace_statestore::Backend;
 use millrace_topology::{Action, Plan, Port};
 
+use self::foresight::Foresight;
 use self::input::Input;
 use self::merge::{Merge, Next};
 use crate::fault::Outcome;
@@ -47,6 +49,7 @@ pub struct Task {
     timeline: Timeline,
     inputs: Vec<Input>,
     merge: Merge,
+    foresight: Foresight,
     positions: Vec<Position>,
     sealed_positions: Vec<Position>,
     /// The buffers of the last batch that was committed.
@@ -201,6 +204,7 @@ impl Task {
                 Next::Drained => return Ok(Progress { records, drained: true }),
                 Next::Lagging => return Ok(Progress { records, drained: false }),
             };
+            self.foresight.look_ahead(index, feed, &self.flow.state);
             let raw = match feed.peek(index) {
                 Head::Record(raw) => raw,
                 Head::CaughtUp { next_offset } => {

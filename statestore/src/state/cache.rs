@@ -7,9 +7,11 @@ use std::any::Any;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::absence::Absence;
 use super::slots::Slots;
-use super::{Order, TooLarge};
+use super::{Order, TooLarge, WARMED_KEYS};
 use crate::{Backend, Changes, Coder, Direction, Key, StoreError, Stored};
 
 const READ_AHEAD_ENTRIES: usize = 256;
@@ -49,6 +51,8 @@ pub(super) trait AnyCache: Any + Send {
     fn evict(&mut self, bytes: usize);
     fn bytes(&self) -> usize;
     fn dirty_bytes(&self) -> usize;
+    fn tag(&self) -> u8;
+    fn warm(&self, keys: &[Key]);
 }
 
 impl<V: Stored> Cache<V> {
@@ -249,7 +253,10 @@ impl<V: Stored> AnyCache for Cache<V> {
         assert!(self.sealed.is_empty(), "the previous batch is committed before the next is sealed");
         std::mem::swap(&mut self.dirty, &mut self.sealed);
         self.dirty_bytes = 0;
-        for &slot in &self.sealed {
+        for (index, &slot) in self.sealed.iter().enumerate() {
+            if index % WARMED_KEYS == 0 {
+                self.slots.warm(&self.sealed[index..self.sealed.len().min(index + WARMED_KEYS)]);
+            }
             let entry = &mut self.slots[slot];
             // An entry that came and went within one batch never reaches the changelog.
             if let Some(changes) = &mut changes
@@ -295,5 +302,15 @@ impl<V: Stored> AnyCache for Cache<V> {
 
     fn dirty_bytes(&self) -> usize {
         self.dirty_bytes
+    }
+
+    fn tag(&self) -> u8 {
+        self.coder.tag
+    }
+
+    fn warm(&self, keys: &[Key]) {
+        let mut found: SmallVec<[u32; WARMED_KEYS]> = keys.iter().map(|key| self.slots.hash(key)).collect();
+        found.retain(|hash| self.slots.guess(*hash).map(|slot| *hash = slot).is_some());
+        self.slots.warm(&found);
     }
 }

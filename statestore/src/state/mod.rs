@@ -18,10 +18,14 @@ use cache::{AnyCache, Cache};
 use registers::Registers;
 pub use registers::{Register, read_register};
 
-use crate::{Backend, Changes, Direction, MemoryBackend, StoreError, Stored};
+use crate::{Backend, Changes, Direction, Key, MemoryBackend, StoreError, Stored};
 
 /// Eviction frees this share of the budget at a time, so that its cost is spread over many records.
 const EVICTION_SHARE: usize = 32;
+/// How many keys are best given to [`State::warm`] at once.
+pub const WARMED_KEYS: usize = 32;
+/// A smaller space stays in the processor's cache by itself.
+const COLD_BYTES: usize = 2 << 20;
 
 pub struct State {
     backends: Vec<Arc<dyn Backend>>,
@@ -186,6 +190,23 @@ impl State {
         let mut slots = smallvec::SmallVec::new();
         self.cache_mut(space).scan(from, to, direction, limit, |slot| slots.push(Slot(space, slot)))?;
         Ok(slots)
+    }
+
+    /// Whether [`State::warm`] would gain anything.
+    pub fn is_cold(&self, tag: u8) -> bool {
+        self.cold(tag).next().is_some()
+    }
+
+    /// Speeds up the reads of `keys` that are about to come in the spaces with this tag. It changes nothing.
+    pub fn warm(&self, tag: u8, keys: &[Key]) {
+        self.cold(tag).for_each(|cache| cache.warm(keys));
+    }
+
+    fn cold(&self, tag: u8) -> impl Iterator<Item = &dyn AnyCache> {
+        self.caches
+            .iter()
+            .map(|(_, cache)| &**cache)
+            .filter(move |cache| cache.tag() == tag && cache.bytes() > COLD_BYTES)
     }
 
     #[inline]

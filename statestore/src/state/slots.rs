@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hasher};
+use std::hint::black_box;
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashTable;
@@ -70,6 +71,19 @@ impl<V: Stored> Slots<V> {
     #[inline]
     pub fn find(&self, key: &[u8], hash: u32) -> Option<u32> {
         self.by_hash.find(spread(hash), |&(other, slot)| other == hash && *self[slot].key == *key).map(|found| found.1)
+    }
+
+    /// The slot that most likely holds the key with this hash, found without touching any.
+    #[inline]
+    pub fn guess(&self, hash: u32) -> Option<u32> {
+        self.by_hash.find(spread(hash), |&(other, _)| other == hash).map(|found| found.1)
+    }
+
+    /// Brings entries and their values into the processor's cache. In loops this short the misses overlap, and in the
+    /// work for one record after another they do not.
+    pub fn warm(&self, slots: &[u32]) {
+        black_box(slots.iter().map(|&slot| self[slot].key.len() + self[slot].bytes as usize).sum::<usize>());
+        black_box(slots.iter().filter_map(|&slot| self[slot].value.as_ref()).map(V::heap_bytes).sum::<usize>());
     }
 
     /// Adds an unchanged entry for a key that has none.

@@ -96,6 +96,10 @@ impl Feed for Inputs {
         }
     }
 
+    fn coming_keys(&self, input: usize) -> impl Iterator<Item = &[u8]> {
+        self.all[input].reader.iter().flat_map(Reader::coming_keys)
+    }
+
     fn source_end(&mut self, topic: &str, partition: u32, since_ms: i64) -> Option<i64> {
         let partitions = self.blueprint.deployment.sources.get(topic)?.partitions;
         self.source_ends.get(topic, partitions, partition, since_ms, &self.signal)
