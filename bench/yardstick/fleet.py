@@ -6,108 +6,28 @@ docs/cluster.md gives the method.
 
 import argparse
 import json
-import os
 import random
-import re
-import subprocess
-import tempfile
 import threading
 import time
-import urllib.error
-import urllib.request
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
 
-from broker import RELEASE, Broker, broker, free_port
-from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
+from broker import Broker, broker
+from confluent_kafka import Consumer, TopicPartition
+from nodes import Fleet, await_that, fleet, stream, to
 from workloads import order
-from yardstick import Figures, cpu_seconds
+from yardstick import Figures, cpu_seconds, peak_mib
 
-MILLRACE = os.environ.get("MILLRACE", str(RELEASE / "millrace"))
 PARTITIONS = 6
 PROBE_INTERVAL_S = 0.01
 
 
-def await_that(condition: Callable[[], Any], interval: float = 0.1) -> None:
-    deadline = time.monotonic() + 120
-    while not condition():
-        if time.monotonic() > deadline:
-            raise RuntimeError("the fleet did not settle")
-        time.sleep(interval)
-
-
-class Node:
-    def __init__(self, folder: Path, flags: list[str]) -> None:
-        self.address = f"127.0.0.1:{free_port()}"
-        self.command = [MILLRACE, "serve", "--listen", self.address, "--data-dir", str(folder / self.address), *flags]
-        self.start()
-
-    def start(self) -> None:
-        self.process = subprocess.Popen(self.command, env={"MILLRACE_LOG": "error", **os.environ})
-        await_that(lambda: self.call("/health"))
-
-    def call(self, path: str, body: Any = None) -> Any:
-        """None unless it succeeds."""
-        data = json.dumps(body).encode() if body else None
-        request = urllib.request.Request(f"http://{self.address}{path}", data, {"Content-Type": "application/json"})
-        try:
-            with urllib.request.urlopen(request, timeout=60) as answer:
-                return json.load(answer)
-        except (urllib.error.URLError, ConnectionError):
-            return None
-
-
-class Fleet:
-    def __init__(self, kafka: Broker, folder: Path) -> None:
-        self.name, self.folder = f"f{uuid.uuid4().hex[:8]}", folder
-        self.client: dict[str, Any] = {"bootstrap.servers": kafka.address, "log_level": 0}
-        self.flags = ["--bootstrap-servers", kafka.address, "--prefix", f"m{self.name}"]
-        self.nodes: list[Node] = []
-        self.admin = AdminClient(self.client)
-
-    def grow(self, count: int, *flags: str) -> None:
-        for _ in range(count):
-            join = ["--join", self.nodes[0].address] if self.nodes else []
-            self.nodes.append(Node(self.folder, [*self.flags, *join, *flags]))
-
-    def topics(self, names: list[str], partitions: int) -> list[str]:
-        names = [f"{self.name}-{name}" for name in names]
-        for created in self.admin.create_topics([NewTopic(name, partitions, 1) for name in names]).values():
-            created.result()
-        return names
-
-    def deploy(self, name: str, source: str, sink: str, *middle: dict[str, Any]) -> None:
-        steps = [{"op": "stream", "topic": source}, *middle, {"op": "to", "topic": sink}]
-        nodes = [{"id": f"n{i}", **step, **({"from": f"n{i - 1}"} if i else {})} for i, step in enumerate(steps)]
-        if not self.nodes[0].call("/topologies", {"name": name, "nodes": nodes}):
-            raise RuntimeError(f"topology {name} was refused")
-
-    def is_settled(self) -> bool:
-        """Every node has its share, and tasks and standbys are nearly caught up."""
-        status = self.nodes[0].call("/topologies/job/status") or {"state": None, "tasks": []}
-        owners = [task["worker_id"] for task in status["tasks"]]
-        lags = [copy["lag"] for task in status["tasks"] for copy in (task, *task["standbys"])]
-        is_even = all(owners.count(node.address) == PARTITIONS // len(self.nodes) for node in self.nodes)
-        return status["state"] == "RUNNING" and is_even and all(lag is not None and lag < 500 for lag in lags)
-
-    def producer(self, **settings: Any) -> Producer:
-        return Producer({**self.client, "partitioner": "murmur2_random", "compression.type": "lz4", **settings})
-
-
-@contextmanager
-def fleet(kafka: Broker) -> Iterator[Fleet]:
-    with tempfile.TemporaryDirectory(prefix="fleet-") as folder:
-        made = Fleet(kafka, Path(folder))
-        try:
-            yield made
-        finally:
-            for node in made.nodes:
-                node.process.kill()
-                node.process.wait()
+def is_settled(fleet: Fleet) -> bool:
+    """Every node has its share, and tasks and standbys are nearly caught up."""
+    status = fleet.nodes[0].call("/topologies/job/status") or {"state": None, "tasks": []}
+    owners = [task["worker_id"] for task in status["tasks"]]
+    lags = [copy["lag"] for task in status["tasks"] for copy in (task, *task["standbys"])]
+    is_even = all(owners.count(node.address) == PARTITIONS // len(fleet.nodes) for node in fleet.nodes)
+    return status["state"] == "RUNNING" and is_even and all(lag is not None and lag < 500 for lag in lags)
 
 
 class Probe(threading.Thread):
@@ -151,8 +71,8 @@ def availability(kafka: Broker, keys: int) -> Figures:
                 producer.flush()
         producer.flush()
         three.grow(3)
-        three.deploy("job", source, sink, {"op": "count"})
-        await_that(three.is_settled)
+        three.deploy("job", stream(source), {"op": "count"}, to(sink))
+        await_that(lambda: is_settled(three))
         probe = Probe(three, source, sink)
 
         def kill(is_leader: bool) -> float:
@@ -161,7 +81,7 @@ def availability(kafka: Broker, keys: int) -> Figures:
             pause = probe.longest_pause_during(victim.process.kill)
             victim.process.wait()
             victim.start()
-            await_that(three.is_settled)
+            await_that(lambda: is_settled(three))
             return pause
 
         def restart_each() -> None:
@@ -169,7 +89,7 @@ def availability(kafka: Broker, keys: int) -> Figures:
                 node.process.terminate()
                 node.process.wait()
                 node.start()
-                await_that(three.is_settled)
+                await_that(lambda: is_settled(three))
 
         figures = {
             "keys": keys,
@@ -188,7 +108,7 @@ def many_topologies(kafka: Broker, count: int) -> Figures:
         one.grow(1)
         node, producer, began = one.nodes[0], one.producer(), time.monotonic()
         for index, source in enumerate(sources):
-            one.deploy(f"job{index}", source, sink, {"op": "count"})
+            one.deploy(f"job{index}", stream(source), {"op": "count"}, to(sink))
         for source in sources:
             for key in range(100):
                 producer.produce(source, b"{}", str(key).encode())
@@ -198,11 +118,10 @@ def many_topologies(kafka: Broker, count: int) -> Figures:
         time.sleep(3)
         before = cpu_seconds(node.process.pid)
         time.sleep(20)
-        peak_kib = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{node.process.pid}/status").read_text())[0]
         return {
             "topologies": count,
             "deploy_all_s": round(deployed, 1),
-            "peak_mib": int(peak_kib) // 1024,
+            "peak_mib": peak_mib(node.process.pid),
             "idle_percent_of_a_core": round((cpu_seconds(node.process.pid) - before) / 20 * 100, 1),
         }
 
@@ -212,7 +131,7 @@ def scaling(kafka: Broker, workers: int, records: int) -> Figures:
         source, sink = some.topics(["in", "out"], PARTITIONS)
         some.grow(workers, "--threads", "1")
         adder = "#aggValue + value.get('quantity') * value.get('priceEur')"
-        some.deploy("job", source, sink, {"op": "aggregate", "initializer": "0.0", "adder": adder})
+        some.deploy("job", stream(source), {"op": "aggregate", "initializer": "0.0", "adder": adder}, to(sink))
         # The backlog appears all at once, when its transaction commits.
         producer, rng = some.producer(**{"transactional.id": some.name, "batch.size": 131_072}), random.Random(1)
         rows = [order(rng, index, rng.randrange(100_000)) for index in range(100_000)]
