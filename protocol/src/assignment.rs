@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Deployment, Epoch, LaneId, TaskId};
+use crate::{Baseline, Deployment, Epoch, LaneId, TaskId};
 
 /// Everything that one worker should be doing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +12,8 @@ pub struct Assignment {
     pub as_of: Epoch,
     /// Every topology in the cluster. Local state of any other incarnation is deleted.
     pub deployments: Vec<Arc<Deployment>>,
+    /// By topology.
+    pub baselines: BTreeMap<String, Arc<Baseline>>,
     pub grants: Vec<Grant>,
     /// Tasks whose state is kept warm here, for fail-over or ahead of a move.
     pub standbys: Vec<TaskId>,

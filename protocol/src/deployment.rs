@@ -52,5 +52,6 @@ pub struct SourceTopic {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskGroup {
     pub partitions: u32,
+    /// Its tasks have stores or global tables to load before they can run.
     pub stateful: bool,
 }

@@ -4,12 +4,14 @@
 //! lost or repeated message does no harm.
 
 mod assignment;
+mod baseline;
 mod deployment;
 mod ids;
 mod metrics;
 mod report;
 
 pub use assignment::{Assignment, Grant, GrantMode};
+pub use baseline::Baseline;
 pub use deployment::{Deployment, OffsetMove, SourceTopic, TaskGroup};
 pub use ids::{Epoch, LaneId, TaskId};
 pub use metrics::{COMMIT_BUCKETS_SECONDS, Metrics, NodeMetrics, TopologyMetrics};

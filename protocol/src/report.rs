@@ -27,6 +27,8 @@ pub enum LaneState {
     Ready,
     /// Its producer is gone and its last commit may or may not stand. Reported until the lane is retired.
     Lost,
+    /// Like `Lost`, but no commit is in doubt and none will be asked for, so its tasks need not wait for the fence.
+    Closed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use millrace_engine::SinkRules;
 use millrace_expr::Functions;
 use millrace_protocol::{Deployment, SourceTopic};
-use millrace_topology::{Diagnostic, Input, Origin, Plan, Sources, TopicFacts, Topology};
+use millrace_topology::{Diagnostic, Input, OnError, Origin, Plan, Sources, TopicFacts, Topology};
 use parking_lot::Mutex;
 
 use crate::lane::Pacers;
@@ -15,6 +15,7 @@ use crate::{Kafka, KafkaError};
 
 /// What fits Kafka's default `max.message.bytes`, for a sink whose own we cannot know.
 const USUAL_MAX_BYTES: usize = 1_048_448;
+const MAX_COMPUTED_TOPICS: usize = 10_000;
 
 /// The plan that every worker derives from the deployment.
 pub fn plan_of(deployment: &Deployment, functions: &Functions) -> Result<Arc<Plan>, Vec<Diagnostic>> {
@@ -81,6 +82,8 @@ pub struct Blueprint {
     pub pacers: Vec<Pacers>,
     /// What keeps a global table from being up to date, for the tasks that look rows up in it.
     pub global_trouble: Mutex<Option<Trouble>>,
+    /// The topics that its expressions have lately named.
+    computed_topics: Mutex<BTreeSet<String>>,
 }
 
 impl Blueprint {
@@ -92,7 +95,15 @@ impl Blueprint {
         })?;
         let names = Names::new(kafka, &deployment);
         let pacers = plan.subs.iter().map(|_| Pacers::default()).collect();
-        Ok(Self { deployment, plan, functions, names, pacers, global_trouble: Mutex::default() })
+        Ok(Self {
+            deployment,
+            plan,
+            functions,
+            names,
+            pacers,
+            global_trouble: Mutex::default(),
+            computed_topics: Mutex::default(),
+        })
     }
 
     /// The topic of each of a task's inputs, or `None` for one that lacks the task's partition.
@@ -101,8 +112,33 @@ impl Blueprint {
         self.plan.subs[sub as usize].inputs.iter().map(topic).collect()
     }
 
+    pub fn note_computed_topic(&self, topic: &str) {
+        let mut known = self.computed_topics.lock();
+        if !known.contains(topic) {
+            if known.len() >= MAX_COMPUTED_TOPICS {
+                known.clear();
+            }
+            known.insert(topic.to_owned());
+        }
+    }
+
+    pub fn written_topics(&self) -> BTreeSet<String> {
+        let (mut topics, topology) = (self.computed_topics.lock().clone(), &self.plan.topology);
+        topics.extend(self.deployment.internal_topics.iter().cloned());
+        topics.extend(self.plan.sinks.iter().filter_map(|sink| sink.topic.clone()));
+        topics.extend((topology.config.on_error == OnError::DeadLetter).then(|| topology.dead_letter_topic()));
+        topics
+    }
+
     pub fn store_names(&self, sub: u32) -> impl Iterator<Item = &str> {
         self.plan.subs[sub as usize].stores.iter().map(|store| store.name.as_str())
+    }
+
+    /// The nodes that own a task's stores, as `?reset=` takes them.
+    pub fn stateful_nodes(&self, sub: u32) -> String {
+        let stores = self.plan.subs[sub as usize].stores.iter();
+        let nodes: BTreeSet<_> = stores.map(|store| self.plan.topology.nodes[store.node].id.as_str()).collect();
+        Vec::from_iter(nodes).join(",")
     }
 
     pub fn local_stores(&self, sub: u32, partition: u32) -> impl Iterator<Item = String> {

@@ -18,6 +18,8 @@ const CHUNK_BYTES: usize = 512 << 10;
 const BUFFER_BYTES: usize = 16 << 20;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The topic's id and first offset, unless it is missing.
+type Origin = Option<(String, i64)>;
 type Chunks = BTreeMap<(String, usize), Vec<u8>>;
 
 /// After any error it must be opened afresh.
@@ -25,6 +27,7 @@ pub struct ControlTopic {
     kafka: Kafka,
     producer: Producer,
     chunk_counts: BTreeMap<String, usize>,
+    origin: Origin,
 }
 
 impl ControlTopic {
@@ -38,12 +41,21 @@ impl ControlTopic {
         kafka.ensure_topics(&[NewTopicSpec { name: name.clone(), partitions: 1, config }])?;
         producer.init_transactions(TIMEOUT)?;
 
+        let origin = origin(kafka)?;
         let (mut entries, mut chunk_counts) = (BTreeMap::<_, Vec<u8>>::new(), BTreeMap::new());
         for ((name, index), chunk) in read_chunks(kafka, &name)? {
             chunk_counts.insert(name.clone(), index + 1);
             entries.entry(name).or_default().extend(chunk);
         }
-        Ok((Self { kafka: kafka.clone(), producer, chunk_counts }, entries))
+        Ok((Self { kafka: kafka.clone(), producer, chunk_counts, origin }, entries))
+    }
+
+    /// Fails if someone has deleted or trimmed the topic since it was opened.
+    pub fn check_intact(&self) -> Result<(), KafkaError> {
+        match origin(&self.kafka) {
+            Ok(now) if now != self.origin => Err(KafkaError::Unavailable("it was deleted or trimmed".into())),
+            _ => Ok(()),
+        }
     }
 
     /// Makes all the changes or none. `None` deletes a name.
@@ -94,6 +106,12 @@ impl ControlTopic {
         self.flush()?;
         Ok(raw::end_transaction(&self.producer, true, TIMEOUT)?)
     }
+}
+
+fn origin(kafka: &Kafka) -> Result<Origin, KafkaError> {
+    let name = kafka.control_topic();
+    let Some(info) = kafka.describe(&[&name])?.remove(&name) else { return Ok(None) };
+    Ok(Some((info.id, kafka.list_offsets(&[(&name, 0)], OffsetQuery::Start)?[0])))
 }
 
 fn read_chunks(kafka: &Kafka, topic: &str) -> Result<Chunks, KafkaError> {

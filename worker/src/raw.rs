@@ -461,8 +461,14 @@ pub fn stable_offsets(
     }
 }
 
-/// Each topic's name, with its id and partition count.
-pub type Described = (String, Result<(String, u32), Error>);
+pub struct Replication {
+    pub has_leader: bool,
+    pub in_sync: usize,
+    pub replicas: usize,
+}
+
+/// Each topic's name, with its id and partitions.
+pub type Described = (String, Result<(String, Vec<Replication>), Error>);
 
 pub fn describe_topics(client: &impl Native, names: &[&str], timeout: Duration) -> Result<Vec<Described>, Error> {
     let names = names.iter().map(|name| c_string(name)).collect::<Result<Vec<_>, _>>()?;
@@ -476,10 +482,15 @@ pub fn describe_topics(client: &impl Native, names: &[&str], timeout: Duration) 
             rd_kafka_DescribeTopics(client, topics.0, options, queue);
             Ok(())
         })?;
+        let replication = |partition| Replication {
+            has_leader: !rd_kafka_TopicPartitionInfo_leader(partition).is_null(),
+            in_sync: items(partition, rd_kafka_TopicPartitionInfo_isr).len(),
+            replicas: items(partition, rd_kafka_TopicPartitionInfo_replicas).len(),
+        };
         let describe = |topic| {
             let facts = borrowed_error(rd_kafka_TopicDescription_error(topic)).map(|()| {
                 let id = text(rd_kafka_Uuid_base64str(rd_kafka_TopicDescription_topic_id(topic)));
-                (id, items(topic, rd_kafka_TopicDescription_partitions).len() as u32)
+                (id, items(topic, rd_kafka_TopicDescription_partitions).into_iter().map(replication).collect())
             });
             (text(rd_kafka_TopicDescription_name(topic)), facts)
         };

@@ -97,6 +97,8 @@ pub struct Shared {
     pub standby_reports: Mutex<Vec<StandbyReport>>,
     pub dormant: Mutex<Vec<TaskId>>,
     pub metrics: Mutex<Metrics>,
+    /// Why a lane cannot start its producer.
+    pub producer_trouble: Mutex<Option<String>>,
     pub on_change: Box<dyn Fn() + Send + Sync>,
     stopping: AtomicBool,
     threads: Mutex<Vec<JoinHandle<()>>>,
@@ -171,6 +173,7 @@ impl Worker {
             standby_reports: Mutex::default(),
             dormant: Mutex::default(),
             metrics: Mutex::default(),
+            producer_trouble: Mutex::default(),
             on_change: Box::new(on_change),
             stopping: AtomicBool::new(false),
             threads: Mutex::default(),
@@ -216,6 +219,10 @@ impl Worker {
             .collect();
         report.dormant = self.shared.dormant.lock().iter().filter(|task| !busy.contains(task)).cloned().collect();
         report
+    }
+
+    pub fn producer_trouble(&self) -> Option<String> {
+        self.shared.producer_trouble.lock().clone()
     }
 
     pub fn metrics(&self) -> Metrics {

@@ -15,6 +15,10 @@ use crate::state::{ClusterState, Command, Member, MemberStatus, NodeInfo, Slot};
 const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// A node that cannot reach Kafka for this long, while another can, loses its lanes.
 const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
+/// A node that is this far behind the log cannot hear of its tasks, and loses its lanes.
+const DEAF_AFTER: Duration = Duration::from_secs(10);
+/// For this long after a restart, what a node has on disk is taken to be recent but is not taken for granted.
+const JUST_BACK_FOR: Duration = Duration::from_secs(30);
 /// A member that stays down for this long is removed. It may join again.
 const FORGET_AFTER: Duration = Duration::from_secs(24 * 3600);
 
@@ -24,6 +28,9 @@ pub struct Heartbeat {
     pub info: NodeInfo,
     /// Rises with each heartbeat of a session.
     pub sequence: u64,
+    pub uptime: Duration,
+    /// How far the node has followed the log. `None` until it has seen this session join.
+    pub applied: Option<u64>,
     pub presence: Presence,
     pub reaches_kafka: bool,
     pub report: Report,
@@ -50,6 +57,8 @@ pub(super) struct Peer {
     /// Each lane's progress, and when it last rose.
     progress: BTreeMap<LaneId, (u64, Time)>,
     kafka_changed_at: Time,
+    /// An index of the log that it has yet to reach, and since when.
+    awaited: Option<(u64, Time)>,
     /// Since when it has had fewer usable lanes than threads.
     pub short_of_lanes: Option<Time>,
 }
@@ -60,7 +69,7 @@ impl Peer {
     }
 
     pub fn forgive(&mut self, now: Time) {
-        self.heard_at = now;
+        (self.heard_at, self.awaited) = (now, None);
         self.progress.values_mut().for_each(|(_, since)| *since = now);
     }
 
@@ -70,6 +79,18 @@ impl Peer {
 
     pub fn has_reported(&self) -> bool {
         self.last.is_some()
+    }
+
+    /// How long ago it restarted, if that was a moment ago.
+    pub fn just_back(&self) -> Option<Duration> {
+        self.last.as_ref().filter(|last| last.info.session > 1 && last.uptime < JUST_BACK_FOR).map(|last| last.uptime)
+    }
+
+    /// Only the first index that it lacks is timed, so a node that keeps up with a busy log is never late.
+    fn expect(&mut self, index: u64, now: Time) {
+        let applied = self.last.as_ref().and_then(|last| last.applied);
+        let unmet = |(index, _): &(u64, Time)| applied.is_some_and(|applied| applied < *index);
+        self.awaited = self.awaited.filter(unmet).or(Some((index, now)).filter(unmet));
     }
 
     fn has_long_had_kafka(&self, reachable: bool, now: Time) -> bool {
@@ -96,7 +117,10 @@ impl Leader {
         };
         let is_routine = beat.report.tasks.iter().all(is_known)
             && peer.last.as_ref().is_some_and(|last| {
-                last.info == beat.info && last.presence == beat.presence && lanes(last) == lanes(&beat)
+                last.info == beat.info
+                    && last.presence == beat.presence
+                    && last.applied.is_some() == beat.applied.is_some()
+                    && lanes(last) == lanes(&beat)
             });
 
         if peer.last.as_ref().is_none_or(|last| last.reaches_kafka != beat.reaches_kafka) {
@@ -147,6 +171,7 @@ impl Leader {
         let timeout = self.worker_timeout;
         self.peers
             .retain(|node, peer| state.members.contains_key(node) || now.saturating_sub(peer.heard_at) <= timeout);
+        self.peers.values_mut().for_each(|peer| peer.expect(state.index, now));
         let running = state.members.values().filter(|member| member.status != MemberStatus::Down);
         let addresses_in_use: BTreeSet<&str> = running.map(|member| member.info.address.as_str()).collect();
 
@@ -195,18 +220,32 @@ impl Leader {
         if status != member.status {
             commands.push(Command::SetStatus { node, session, status });
         }
-        if status == MemberStatus::Down {
+        // Grants travel in the log, so a node that the leader cannot call must have no lanes.
+        if status == MemberStatus::Down || beat.applied.is_none() {
             return;
         }
-        let cut_off = self.is_cut_off(node, now);
+        let peer = &self.peers[&node];
+        let is_deaf = peer.awaited.is_some_and(|(_, since)| peer.heard_at.saturating_sub(since) > DEAF_AFTER);
+        let cut_off = is_deaf || self.is_cut_off(node, now);
         for report in beat.report.lanes.iter().filter(|lane| !member.retired_lanes.contains(&lane.id)) {
             let lane = report.id.clone();
-            let stuck = now.saturating_sub(self.peers[&node].progress[&lane].1) > STUCK_AFTER;
-            if report.state == LaneState::Lost || stuck || cut_off {
+            let stuck = now.saturating_sub(peer.progress[&lane].1) > STUCK_AFTER;
+            if report.state == LaneState::Closed {
+                commands.extend(releases_of(state, &lane));
+            }
+            if report.state != LaneState::Ready || stuck || cut_off {
                 commands.push(Command::Retire { node, session, lane });
             } else if !state.lanes.contains_key(&lane) {
                 commands.push(Command::OpenLane { node, session, lane });
             }
         }
     }
+}
+
+/// Kafka cannot finish fencing an id while a partition that it wrote to has no leader.
+fn releases_of<'a>(state: &'a ClusterState, lane: &'a LaneId) -> impl Iterator<Item = Command> + 'a {
+    state.topologies.values().flat_map(|topology| topology.slots()).filter_map(move |(task, slot)| {
+        let owner = slot.owner.as_ref().filter(|owner| owner.lane == *lane)?;
+        Some(Command::Released { task, epoch: owner.epoch })
+    })
 }

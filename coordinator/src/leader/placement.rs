@@ -6,6 +6,7 @@ use std::time::Duration;
 use millrace_protocol::{TaskId, TaskState};
 
 use super::lanes::LanePicker;
+use super::members::Peer;
 use super::{Leader, Time};
 use crate::NodeId;
 use crate::assignor::{self, Task, Worker};
@@ -57,12 +58,7 @@ impl Leader {
                     continue;
                 };
                 let epoch = owner.epoch;
-                let is_over = self.report_of(state, &task, slot).is_some_and(|report| match report.state {
-                    TaskState::Released => true,
-                    TaskState::Failed(_) => owner.releasing,
-                    _ => false,
-                });
-                if is_over {
+                if self.report_of(state, &task, slot).is_some_and(|report| report.state == TaskState::Released) {
                     commands.push(Command::Released { task, epoch });
                 } else if let (Some(runner), Some(home), false) = (state.runner(slot), home, owner.releasing)
                     && runner != home
@@ -105,7 +101,11 @@ impl Leader {
             let since = peer.short_of_lanes.filter(|_| !lanes.is_empty()).unwrap_or(now);
             peer.short_of_lanes = (is_worker && count < member.info.threads).then_some(since);
             let waited = now.saturating_sub(since);
-            if is_worker && (count > 0 || waited < ANY_LANE_PATIENCE) {
+            let has_place = || {
+                let mut slots = state.topologies.values().flat_map(|topology| topology.tasks.iter().flatten());
+                slots.any(|slot| slot.home == Some(node) || slot.standbys.contains(&node))
+            };
+            if is_worker && (count > 0 || (waited < ANY_LANE_PATIENCE && has_place())) {
                 workers.available.push(node);
             }
             if is_worker && (count >= member.info.threads || (count > 0 && waited >= ALL_LANES_PATIENCE)) {
@@ -121,9 +121,13 @@ impl Leader {
         let workers = nodes.iter().map(|node| &state.members[node].info);
         let workers: Vec<_> = workers.map(|info| Worker { threads: info.threads, rack: info.rack.clone() }).collect();
         let mut holders = HashMap::<&TaskId, Vec<(u64, usize)>>::new();
-        for (index, peer) in nodes.iter().map(|node| &self.peers[node]).enumerate() {
+        // In a rolling restart, the node that came back last has newer copies than the standbys begun in its absence.
+        let last_back = nodes.iter().filter_map(|node| Some((self.peers[node].just_back()?, node))).min();
+        for (index, node) in nodes.iter().enumerate() {
+            let peer = &self.peers[node];
+            let dormant_lag = if last_back.is_some_and(|(_, last)| last == node) { ACCEPTABLE_LAG } else { u64::MAX };
             let warm = peer.standby_lags.iter().map(|(task, lag)| (task, lag.unwrap_or(u64::MAX)));
-            for (task, lag) in warm.chain(peer.dormant.iter().map(|task| (task, u64::MAX))) {
+            for (task, lag) in warm.chain(peer.dormant.iter().map(|task| (task, dormant_lag))) {
                 holders.entry(task).or_default().push((lag, index));
             }
         }
@@ -138,12 +142,21 @@ impl Leader {
                 let mut held = holders.remove(&task).unwrap_or_default();
                 held.extend(runner.map(|runner| (0, runner)));
                 held.sort_unstable();
+                // A cold standby keeps its place only as a holder, so a warmer one can take it.
+                let is_cold = |index: &usize| {
+                    held.iter().any(|(lag, at)| at == index && (ACCEPTABLE_LAG + 1..u64::MAX).contains(lag))
+                };
                 tasks.push(Task {
                     group,
                     load_micros: self.loads.of(&task),
                     standbys_wanted: if stateful { deployment.standbys } else { 0 },
                     current: slot.home.as_ref().and_then(index_of).or(runner),
-                    current_standbys: slot.standbys.iter().filter_map(index_of).collect(),
+                    current_standbys: slot
+                        .standbys
+                        .iter()
+                        .filter_map(index_of)
+                        .filter(|index| !is_cold(index))
+                        .collect(),
                     holders: held.into_iter().map(|(_, index)| index).collect(),
                 });
                 slots.push((task, slot));
@@ -168,7 +181,10 @@ impl Leader {
 
     /// Where an unowned task runs next: at home, unless its state is cold there and warmer elsewhere.
     fn node_for(&self, task: &TaskId, slot: &Slot, home: NodeId, stateful: bool, workers: &Workers) -> Option<NodeId> {
-        let lag = |node: NodeId| if slot.last_node == Some(node) { 0 } else { self.standby_lag(node, task) };
+        // A node that has restarted may have thrown a damaged database away.
+        let kept_it = |peer: &Peer| peer.just_back().is_none() || peer.dormant.contains(task);
+        let had_it = |node: NodeId| slot.last_node == Some(node) && self.peers.get(&node).is_some_and(kept_it);
+        let lag = |node: NodeId| if had_it(node) { 0 } else { self.standby_lag(node, task) };
         let warmest = || workers.ready.iter().copied().min_by_key(|node| lag(*node));
         let stand_in = (stateful && lag(home) > ACCEPTABLE_LAG).then(warmest).flatten();
         stand_in.filter(|node| lag(*node) < lag(home)).or(workers.ready.contains(&home).then_some(home))

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::reserve;
 use crate::wire;
 
 /// A record's length, the length's checksum, and the record's checksum.
@@ -38,11 +39,15 @@ impl Journal {
     }
 
     pub fn append(&mut self, records: &[impl Serialize]) -> io::Result<()> {
-        self.file.write_all(&frames(records))
+        let (bytes, end) = (frames(records), self.file.metadata()?.len());
+        reserve::draw_on(&self.path, || {
+            self.file.write_all(&bytes).or_else(|error| self.file.set_len(end).and(Err(error)))
+        })
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+        self.file.sync_data()?;
+        reserve::fill(&self.path)
     }
 
     pub fn rewrite(&mut self, records: &[impl Serialize]) -> io::Result<()> {
@@ -68,9 +73,11 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let draft = path.with_extension("new");
-    let mut file = File::create(&draft)?;
-    file.write_all(bytes)?;
-    file.sync_data()?;
+    reserve::draw_on(path, || {
+        let mut file = File::create(&draft)?;
+        file.write_all(bytes)?;
+        file.sync_data()
+    })?;
     fs::rename(draft, path)?;
     sync_parent(path)
 }

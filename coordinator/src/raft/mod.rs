@@ -3,6 +3,7 @@
 pub mod journal;
 mod log_store;
 mod network;
+mod reserve;
 mod state_machine;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,7 +1,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use millrace_protocol::{Deployment, LaneId, TaskId};
+use millrace_protocol::{Baseline, Deployment, LaneId, TaskId};
 
 use super::{
     Change, ClusterState, Command, EditKind, Identity, Lane, Member, MemberStatus, NodeInfo, Owner, Refusal, Revision,
@@ -109,6 +109,9 @@ impl ClusterState {
             Command::Provisioned(revision) => self.change_deployed(&revision, |spec| {
                 spec.provisioned = true;
                 spec.obsolete_topics.clear();
+            })?,
+            Command::Established(revision, baseline) => self.change_deployed(&revision, |spec| {
+                spec.baseline = Arc::new(Baseline { as_of: epoch, ..baseline });
             })?,
             Command::Broken(revision, cause) => self.change_deployed(&revision, |spec| spec.broken = Some(cause))?,
             Command::Drained(next) => self.change_switching(&next, |topology| {

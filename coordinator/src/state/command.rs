@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use millrace_protocol::{Deployment, Epoch, LaneId, TaskId};
+use millrace_protocol::{Baseline, Deployment, Epoch, LaneId, TaskId};
 use serde::{Deserialize, Serialize};
 
 use super::{Drain, Identity, MemberStatus, NodeInfo, Target};
@@ -91,6 +91,8 @@ pub enum Command {
     },
 
     Provisioned(Revision),
+    /// Every task of this revision has committed.
+    Established(Revision, Baseline),
     Broken(Revision, String),
     /// The drain towards this revision is over.
     Drained(Revision),

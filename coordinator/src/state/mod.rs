@@ -126,6 +126,11 @@ impl ClusterState {
         topology.spec.runs() && topology.effective_at <= self.backed_up
     }
 
+    /// The index of this state, if it knows of that start of the node.
+    pub fn applied_by(&self, node: NodeId, session: u64) -> Option<u64> {
+        self.members.get(&node).filter(|member| member.info.session == session).map(|_| self.index)
+    }
+
     /// What a node's worker should do. `None` until this copy of the state has caught up with the node's start.
     pub fn assignment(&self, node: NodeId, session: u64) -> Option<Assignment> {
         let member = self.members.get(&node).filter(|member| member.info.session == session)?;
@@ -137,6 +142,7 @@ impl ClusterState {
         };
         for topology in self.topologies.values() {
             assignment.deployments.push(topology.spec.deployment.clone());
+            assignment.baselines.insert(topology.spec.deployment.name.clone(), topology.spec.baseline.clone());
             for (task, slot) in topology.slots() {
                 if let Some(owner) = slot.owner.as_ref().filter(|_| self.runner(slot) == Some(node)) {
                     let mode = topology.spec.mode(owner);

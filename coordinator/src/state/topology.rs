@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use millrace_protocol::{Deployment, Epoch, GrantMode, LaneId, TaskId};
+use millrace_protocol::{Baseline, Deployment, Epoch, GrantMode, LaneId, TaskId};
 use serde::{Deserialize, Serialize};
 
 use super::Revision;
@@ -30,6 +30,7 @@ pub struct TopologySpec {
     /// The deployment's topics exist, and `obsolete_topics` do not.
     pub provisioned: bool,
     pub obsolete_topics: Vec<String>,
+    pub baseline: Arc<Baseline>,
     /// Why the topology stopped by itself.
     pub broken: Option<String>,
     /// Why the last edit was given up.
@@ -98,6 +99,7 @@ impl TopologySpec {
             change: None,
             provisioned: false,
             obsolete_topics: Vec::new(),
+            baseline: Arc::default(),
             broken: None,
             abandoned_edit: None,
         }
@@ -173,9 +175,10 @@ impl TopologyState {
 
     /// Deploys `next`. Every task has been released, so its new moves, which have no epoch yet, outrank every grant.
     pub(super) fn switch(&mut self, mut next: Arc<Deployment>, version: Option<Version>, epoch: Epoch) {
-        let new_moves = Arc::make_mut(&mut next).moves.iter_mut().filter(|moved| moved.at == Epoch::default());
-        new_moves.for_each(|moved| moved.at = epoch);
-        let spec = &mut self.spec;
+        let (spec, moves) = (&mut self.spec, &mut Arc::make_mut(&mut next).moves);
+        moves.iter_mut().filter(|moved| moved.at == Epoch::default()).for_each(|moved| moved.at = epoch);
+        moves.retain(|moved| moved.at > spec.baseline.as_of);
+        Arc::make_mut(&mut spec.baseline).carry_over(&spec.deployment, &next);
         spec.obsolete_topics.extend(spec.deployment.internal_topics.iter().cloned());
         spec.obsolete_topics.retain(|topic| !next.internal_topics.contains(topic));
         spec.versions.extend(version);

@@ -93,6 +93,23 @@ fn a_leaving_node_hands_everything_over_and_nobody_is_fenced() {
 }
 
 #[test]
+fn a_node_that_the_leader_cannot_call_gets_no_tasks_and_loses_those_that_it_had() {
+    let mut world = cluster(2);
+    let hearing = world.leader.unwrap();
+    world.add_node(2);
+    (world.nodes[1 - hearing].deaf_until, world.nodes[2].deaf_until) = (u64::MAX, u64::MAX);
+    world.apply(vec![Command::Restart { name: "a".into(), only: None }]);
+    run(&mut world, 80);
+    world.settle(PATIENCE).unwrap();
+    assert!(owners(&world).values().all(|(node, _)| *node == world.nodes[hearing].id));
+
+    world.nodes.iter_mut().for_each(|node| node.deaf_until = 0);
+    run(&mut world, 8);
+    world.settle(PATIENCE).unwrap();
+    assert_eq!(owners(&world).values().map(|(node, _)| node).collect::<BTreeSet<_>>().len(), 3);
+}
+
+#[test]
 fn without_a_quorum_tasks_go_on() {
     let mut world = cluster(3);
     let before = world.kafka.offsets.clone();

@@ -13,7 +13,9 @@ use crate::{Node, blocking};
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// Kafka expires the offsets of a group that has not committed for a week.
 const KEEP_OFFSETS_EVERY: Duration = Duration::from_secs(3600);
-const KEEP_OFFSETS_CHECK: Duration = Duration::from_secs(60);
+const CHECK_INTERVAL: Duration = Duration::from_secs(15);
+/// Some of librdkafka's transaction calls ignore their timeout.
+const STUCK_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 enum Setback {
@@ -68,10 +70,16 @@ impl Node {
             if identity.generation > 1 {
                 topic = write(topic, mirror.claim()).await?;
                 tracing::info!(topologies = backup.topologies.len(), "recovered the cluster from its control topic");
+            } else if self.settings.recover {
+                let topic = self.kafka.control_topic();
+                tracing::warn!(
+                    topic,
+                    "there is nothing to recover, so this is a new cluster; check --prefix and --bootstrap-servers"
+                );
             }
             self.consensus.propose(vec![Command::Found { identity, backup }]).await.map_err(Setback::Raft)?;
         }
-        let mut is_first = true;
+        let (mut is_first, mut check_at) = (true, tokio::time::Instant::now() + CHECK_INTERVAL);
         loop {
             let state = states.borrow_and_update().clone();
             if std::mem::take(&mut is_first) || state.backup_due > state.backed_up {
@@ -80,10 +88,13 @@ impl Node {
                 *self.backup_error.lock() = None;
                 self.consensus.propose(vec![Command::BackedUp { index }]).await.map_err(Setback::Raft)?;
             } else if let Some(resting) = next_to_keep(&state, kept) {
-                topic = self.off_thread(move |node| node.keep_offsets(topic, &resting)).await?;
+                topic = unless_stuck(self.off_thread(move |node| node.keep_offsets(topic, &resting))).await?;
             } else {
                 drop(state);
-                tokio::time::timeout(KEEP_OFFSETS_CHECK, states.changed()).await.ok();
+                if tokio::time::timeout_at(check_at, states.changed()).await.is_err() {
+                    topic = blocking(move || topic.check_intact().map(|()| topic)).await?;
+                    check_at = tokio::time::Instant::now() + CHECK_INTERVAL;
+                }
             }
         }
     }
@@ -98,7 +109,13 @@ impl Node {
 }
 
 async fn write(mut topic: ControlTopic, changes: Changes) -> Result<ControlTopic, KafkaError> {
-    blocking(move || topic.write(&changes).map(|()| topic)).await
+    unless_stuck(blocking(move || topic.write(&changes).map(|()| topic))).await
+}
+
+/// Opening the topic again fences the producer that is left behind.
+async fn unless_stuck<T>(work: impl Future<Output = Result<T, KafkaError>>) -> Result<T, KafkaError> {
+    let stuck = |_| KafkaError::Unavailable("a commit got no answer".into());
+    tokio::time::timeout(STUCK_AFTER, work).await.map_err(stuck)?
 }
 
 /// A topology at rest whose offsets this leader has not tried to commit within the hour.

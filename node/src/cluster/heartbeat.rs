@@ -1,5 +1,6 @@
 //! Reports to the leader. A node's first heartbeat is also its request to join.
 
+use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use millrace_coordinator::leader::Heartbeat;
@@ -88,6 +89,8 @@ impl Node {
             node: self.id,
             info: self.info.clone(),
             sequence,
+            uptime: self.started.elapsed(),
+            applied: self.consensus.state().applied_by(self.id, self.info.session),
             presence: *self.presence.lock(),
             reaches_kafka: self.kafka_outage().is_none(),
             report: self.local_report(None),
@@ -117,6 +120,14 @@ impl Node {
         if beat.node != self.id && beat.info.address == *address {
             return Reception::Refused(format!("another node advertises {address}; give each its own --advertise"));
         }
+        if beat.node != self.id
+            && ip_of(address).is_some_and(|ip| ip.is_unspecified())
+            && !ip_of(&beat.info.address).is_some_and(|ip| ip.is_loopback())
+        {
+            return Reception::Refused(format!(
+                "a node of that cluster gives its address as {address}, which others cannot call; restart it with --advertise HOST:PORT"
+            ));
+        }
         if let Some(leader) = self.leader.lock().as_mut() {
             if leader.heard(beat, self.started.elapsed()) {
                 self.step_now.notify_one();
@@ -138,4 +149,8 @@ impl Node {
         }
         report
     }
+}
+
+fn ip_of(address: &str) -> Option<IpAddr> {
+    address.parse::<SocketAddr>().ok().map(|address| address.ip())
 }

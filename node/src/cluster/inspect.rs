@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use millrace_coordinator::state::{Command, EditKind, Revision};
+use millrace_coordinator::state::{Command, EditKind, Revision, TopologySpec};
 use millrace_protocol::Deployment;
 use millrace_worker::Inspection;
 
@@ -23,18 +23,18 @@ impl Node {
             let state = self.consensus.state();
             let specs = state.topologies.values().map(|topology| &topology.spec);
             let settled = specs.filter(|spec| spec.provisioned && spec.change.is_none() && spec.broken.is_none());
-            let deployments: Vec<_> = settled.map(|spec| spec.deployment.clone()).collect();
-            if deployments.is_empty() || self.kafka_outage().is_some() {
+            let specs: Vec<_> = settled.cloned().collect();
+            if specs.is_empty() || self.kafka_outage().is_some() {
                 continue;
             }
             let commands: Vec<_> = self
                 .off_thread(move |node| {
                     let Ok(existing) = node.kafka().topics() else { return Vec::new() };
-                    deployments.iter().filter_map(|deployment| node.inspect(deployment, &existing).ok()?).collect()
+                    specs.iter().filter_map(|spec| node.inspect(spec, &existing).ok()?).collect()
                 })
                 .await;
-            if !commands.is_empty() {
-                self.consensus.propose(commands).await.ok();
+            if !commands.is_empty() && self.consensus.propose(commands).await.is_ok() {
+                tracing::debug!("recorded what Kafka holds");
             }
         }
     }
@@ -42,11 +42,15 @@ impl Node {
     /// The command that what has become of a deployment's topics calls for.
     pub(crate) fn inspect(
         &self,
-        deployment: &Arc<Deployment>,
+        TopologySpec { deployment, baseline, .. }: &TopologySpec,
         existing: &BTreeMap<String, u32>,
     ) -> Result<Option<Command>> {
-        let topology = &deployment.name;
-        Ok(match self.kafka.inspect(deployment, &*self.plan_for(deployment)?, existing)? {
+        let (topology, plan) = (&deployment.name, self.plan_for(deployment)?);
+        Ok(match self.kafka.inspect(deployment, baseline, &plan, existing)? {
+            Inspection::Unchanged if baseline.revision != deployment.revision => {
+                let baseline = self.kafka.baseline(deployment, &plan).ok().flatten();
+                baseline.map(|baseline| Command::Established(Revision::of(deployment), baseline))
+            }
             Inspection::Unchanged => None,
             Inspection::Revised(next) => {
                 tracing::info!(topology, "taking in new topics or partitions");

@@ -9,6 +9,8 @@ mod leave;
 
 use std::time::Duration;
 
+use millrace_worker::Worker;
+
 use crate::peers::Contact;
 use crate::{Health, Node};
 
@@ -36,9 +38,13 @@ impl Node {
     }
 
     async fn follow_state(&self) {
-        let mut states = self.consensus.watch_state();
+        let (mut states, mut was_admitted) = (self.consensus.watch_state(), false);
         loop {
             let state = states.borrow_and_update().clone();
+            let is_admitted = state.applied_by(self.id, self.info.session).is_some();
+            if std::mem::replace(&mut was_admitted, is_admitted) != is_admitted {
+                self.report_now.notify_one();
+            }
             state.members.iter().for_each(|(node, member)| self.peers.learn(Contact::new(*node, &member.info)));
             self.plans.lock().retain(|name, _| state.topologies.contains_key(name));
             if let Some(worker) = &self.worker
@@ -77,7 +83,7 @@ impl Node {
 
     pub fn health(&self) -> Health {
         let state = self.consensus.state();
-        let is_member = state.members.get(&self.id).is_some_and(|member| member.info.session == self.info.session);
+        let is_member = state.applied_by(self.id, self.info.session).is_some();
         let cluster = match self.backup_error.lock().clone() {
             Some(error) => Err(error),
             None if !self.reaches_leader() => {
@@ -91,6 +97,10 @@ impl Node {
             }
             None => Ok(()),
         };
-        Health { kafka: self.kafka_health.lock().clone().unwrap_or_else(|| Err("connecting to Kafka".into())), cluster }
+        let reached = self.kafka_health.lock().clone().unwrap_or_else(|| Err("connecting to Kafka".into()));
+        Health {
+            kafka: reached.and(self.worker.as_ref().and_then(Worker::producer_trouble).map_or(Ok(()), Err)),
+            cluster,
+        }
     }
 }

@@ -150,16 +150,9 @@ impl Node {
         let (before, after) =
             (self.kafka.internal_topic_owners(old, &plans.0), self.kafka.internal_topic_owners(next, &plans.1));
         // Provisioning would create a lost topic again, empty, as if nothing were missing.
-        if self.consensus.state().topologies.get(&old.name).is_some_and(|topology| topology.spec.provisioned) {
-            let existing = self.kafka.describe(&before.keys().map(String::as_str).collect::<Vec<_>>())?;
-            for (topic, (node, partitions)) in &before {
-                if existing.get(topic).is_none_or(|info| info.partitions != *partitions) {
-                    forced.push(Reset {
-                        node: node.clone(),
-                        reason: format!("its internal topic '{topic}' was deleted or resized"),
-                    });
-                }
-            }
+        if let Some(topology) = self.consensus.state().topologies.get(&old.name).filter(|it| it.spec.provisioned) {
+            let damaged = self.kafka.damaged_internal_topics(old, &topology.spec.baseline, &plans.0)?;
+            forced.extend(damaged.into_iter().map(|(node, reason)| Reset { node, reason }));
         }
         let difference = diff(&plans.0, &plans.1, &forced);
 

@@ -10,7 +10,7 @@ use millrace_protocol::{ClockReport, Failure, Report, TaskId, TaskReport, TaskSt
 use super::find;
 use crate::peers::Request;
 use crate::{
-    ClockStatus, Node, RestoreProgress, Result, StandbyStatus, State, TaskFailure, TaskStatus, TopologyStatus,
+    ClockStatus, Health, Node, RestoreProgress, Result, StandbyStatus, State, TaskFailure, TaskStatus, TopologyStatus,
 };
 
 #[derive(Default)]
@@ -100,7 +100,8 @@ impl Node {
                 Some("no worker is running; start one with --join".into())
             }
             State::Unassigned | State::Restarting | State::Deleting => {
-                self.kafka_outage().or(self.health().cluster.err())
+                let Health { kafka, cluster } = self.health();
+                kafka.and(cluster).err()
             }
             _ => None,
         };
@@ -146,6 +147,10 @@ fn describe_task(
             (status.state, status.trace) = (State::Failed, topology.spec.broken.clone())
         }
         _ if slot.owner.is_none() && topology.spec.target == Target::Stopped => status.state = State::Stopped,
+        _ if slot.owner.is_some() && runner.is_none() => {
+            status.trace =
+                Some("waiting for Kafka to fence its last owner; if that fails, the leader's log says why".into());
+        }
         _ if slot.owner.as_ref().is_some_and(|owner| owner.releasing) => status.state = State::Restarting,
         None if runner.is_some_and(|runner| !reports.answered.contains(&runner)) => {
             status.trace = Some("its worker does not answer; the task moves if that goes on".into());

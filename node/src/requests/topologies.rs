@@ -130,8 +130,8 @@ impl Node {
         let topology = find(&state, name)?;
         if topology.spec.broken.is_some() && topology.spec.provisioned {
             self.require_kafka()?;
-            let deployment = topology.spec.deployment.clone();
-            let finding = self.off_thread(move |node| node.inspect(&deployment, &node.kafka().topics()?)).await?;
+            let spec = topology.spec.clone();
+            let finding = self.off_thread(move |node| node.inspect(&spec, &node.kafka().topics()?)).await?;
             if let Some(Command::Broken(_, cause)) = finding {
                 return Err(Error::Conflict(format!("topology '{name}' still cannot run: {cause}")));
             }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use millrace_protocol::Deployment;
+use millrace_protocol::{Baseline, Deployment, SourceTopic};
 use millrace_topology::Plan;
 use rdkafka::TopicPartitionList;
 
 use super::PrepareError;
 use super::provision::internal_specs;
 use crate::blueprint::Names;
-use crate::{Kafka, KafkaError, positions};
+use crate::{Kafka, KafkaError, OffsetQuery, TopicInfo, positions};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Inspection {
@@ -22,21 +22,38 @@ pub enum Inspection {
 
 const MOVE_OFFSETS: &str = "stop the topology, move its offsets in that topic to earliest or latest, and resume it";
 
+pub fn how_to_reset(node: &str) -> String {
+    format!(
+        "PUT the topology with ?reset={node} to go on with that node empty, or stop it and DELETE its offsets to compute \
+         everything again"
+    )
+}
+
+/// The topic's partition count, if it is still the one that was deployed on.
+pub fn check_source(topic: &str, source: &SourceTopic, described: &BTreeMap<String, TopicInfo>) -> Result<u32, String> {
+    match described.get(topic) {
+        None => Err(format!(
+            "the source topic '{topic}' was deleted, perhaps with unread records. Create it again, then {MOVE_OFFSETS}"
+        )),
+        Some(info) if info.id != source.topic_id => Err(format!(
+            "the source topic '{topic}' was deleted and created again, so its offsets mean nothing now. To go on, {MOVE_OFFSETS}"
+        )),
+        Some(info) => Ok(info.partitions),
+    }
+}
+
 impl Kafka {
     /// `existing` is what [`Kafka::topics`] gave after the deployment was provisioned.
     pub fn inspect(
         &self,
         deployment: &Deployment,
+        baseline: &Baseline,
         plan: &Plan,
         existing: &BTreeMap<String, u32>,
     ) -> Result<Inspection, KafkaError> {
         let names = Names::new(self, deployment);
-        let internal = internal_specs(plan, &names);
         let sinks = plan.sinks.iter().filter_map(|sink| sink.topic.as_deref());
-        let unlisted = sinks
-            .clone()
-            .chain(internal.iter().map(|spec| spec.name.as_str()))
-            .filter(|topic| !existing.contains_key(*topic));
+        let unlisted = sinks.clone().filter(|topic| !existing.contains_key(*topic));
         // A listing comes from one broker, which may be behind; so what it lacks is asked for again.
         let described =
             self.describe(&deployment.sources.keys().map(String::as_str).chain(unlisted).collect::<Vec<_>>())?;
@@ -44,37 +61,18 @@ impl Kafka {
             |topic: &str| described.get(topic).map(|info| info.partitions).or(existing.get(topic).copied());
         let broken = |cause: String| Ok(Inspection::Broken(cause));
 
-        for (topic, (node, planned)) in self.internal_topic_owners(deployment, plan) {
-            let fault = match partitions(&topic) {
-                None => "was deleted, and with it part of the state".to_owned(),
-                Some(count) if count != planned => format!("now has {count} partitions, not {planned}"),
-                Some(_) => continue,
-            };
-            return broken(format!(
-                "the internal topic '{topic}' {fault}. PUT the topology with ?reset={node} to go on with that node \
-                 empty, or stop it and DELETE its offsets to compute everything again"
-            ));
+        if let Some((node, fault)) = self.damaged_internal_topics(deployment, baseline, plan)?.first() {
+            return broken(format!("{fault}. {}", how_to_reset(node)));
         }
         if let Some(sink) = sinks.into_iter().find(|sink| partitions(sink).is_none()) {
             return broken(format!("the sink topic '{sink}' was deleted. Create it again, then restart the topology"));
         }
         let mut grown = None;
         for (topic, source) in &deployment.sources {
-            match described.get(topic) {
-                None => {
-                    return broken(format!(
-                        "the source topic '{topic}' was deleted, perhaps with unread records. Create it again, then {MOVE_OFFSETS}"
-                    ));
-                }
-                Some(info) if info.id != source.topic_id => {
-                    return broken(format!(
-                        "the source topic '{topic}' was deleted and created again, so its offsets mean nothing now. To go on, {MOVE_OFFSETS}"
-                    ));
-                }
-                Some(info) if info.partitions != source.partitions => {
-                    grown = Some((topic, source.partitions, info.partitions))
-                }
-                Some(_) => {}
+            match check_source(topic, source, &described) {
+                Err(cause) => return broken(cause),
+                Ok(now) if now != source.partitions => grown = Some((topic, source.partitions, now)),
+                Ok(_) => {}
             }
         }
         let matched = self.source_topics(&plan.topology, existing);
@@ -101,6 +99,53 @@ impl Kafka {
             ));
         }
         Ok(Inspection::Revised(Box::new(revised)))
+    }
+
+    /// For each internal topic that no longer holds what was written to it, its node and what happened.
+    pub fn damaged_internal_topics(
+        &self,
+        deployment: &Deployment,
+        baseline: &Baseline,
+        plan: &Plan,
+    ) -> Result<Vec<(String, String)>, KafkaError> {
+        let owners = self.internal_topic_owners(deployment, plan);
+        let described = self.describe(&owners.keys().map(String::as_str).collect::<Vec<_>>())?;
+        // Compaction never moves a partition's start. One that has no leader is looked at another time.
+        let changelogs = described.iter().filter(|(topic, _)| topic.ends_with("-changelog"));
+        let asked: Vec<_> =
+            changelogs.flat_map(|(topic, info)| (0..info.partitions).map(|index| (topic.as_str(), index))).collect();
+        let starts = self.list_offsets_once(&asked, OffsetQuery::Start).unwrap_or_default();
+        let is_trimmed = |topic: &str| asked.iter().zip(&starts).any(|((name, _), start)| *name == topic && *start > 0);
+
+        let damage = owners.iter().filter_map(|(topic, (node, planned))| {
+            let fault = match described.get(topic) {
+                None => "was deleted, and with it part of the state".to_owned(),
+                Some(info) if baseline.internal_topic_ids.get(topic).is_some_and(|id| *id != info.id) => {
+                    "was deleted and created again, which lost part of the state".to_owned()
+                }
+                Some(info) if info.partitions != *planned => {
+                    format!("now has {} partitions, not {planned}", info.partitions)
+                }
+                Some(_) if is_trimmed(topic) => "was trimmed, so the state cannot be rebuilt from it".to_owned(),
+                Some(_) => return None,
+            };
+            Some((node.clone(), format!("the internal topic '{topic}' {fault}")))
+        });
+        Ok(damage.collect())
+    }
+
+    /// `None` until every task has committed, and so carried out its offset moves.
+    pub fn baseline(&self, deployment: &Deployment, plan: &Plan) -> Result<Option<Baseline>, KafkaError> {
+        let mut baseline = Baseline { revision: deployment.revision, ..Baseline::default() };
+        for committed in self.committed(deployment, plan)? {
+            if positions::read(&committed).is_none_or(|(_, note)| note.revision != deployment.revision) {
+                return Ok(None);
+            }
+            *baseline.committed.entry(committed.topic).or_default() += 1;
+        }
+        let internal = self.describe(&deployment.internal_topics.iter().map(String::as_str).collect::<Vec<_>>())?;
+        baseline.internal_topic_ids = internal.into_iter().map(|(topic, info)| (topic, info.id)).collect();
+        Ok(Some(baseline))
     }
 
     /// The committed offset of each partition that the deployment reads, by topic: where its tasks would go on.

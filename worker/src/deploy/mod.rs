@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use millrace_protocol::{Deployment, SourceTopic, TaskGroup};
 use millrace_topology::{Action, Destination, Diagnostic, Op, Origin, Plan, StartFrom, To, Topics, Topology};
 
-pub use inspect::Inspection;
+pub use inspect::{Inspection, check_source, how_to_reset};
 pub use provision::{dead_letter_spec, sink_spec};
 
 use crate::blueprint::{Names, sources_of};
@@ -92,7 +92,10 @@ impl Kafka {
         let task_groups = planned
             .subs
             .iter()
-            .map(|sub| TaskGroup { partitions: sub.partitions, stateful: !sub.stores.is_empty() })
+            .map(|sub| TaskGroup {
+                partitions: sub.partitions,
+                stateful: !sub.stores.is_empty() || !planned.globals.is_empty(),
+            })
             .collect();
         Ok(Deployment { sources, task_groups, standbys: topology.config.standbys, internal_topics, ..draft })
     }

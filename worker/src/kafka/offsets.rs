@@ -48,6 +48,22 @@ fn list(partitions: &[(&str, u32)], offset: Offset) -> Result<TopicPartitionList
 impl Kafka {
     /// One offset for each of the partitions, which must be distinct.
     pub fn list_offsets(&self, partitions: &[(&str, u32)], query: OffsetQuery) -> Result<Vec<i64>, KafkaError> {
+        let began = Instant::now();
+        loop {
+            match self.list_offsets_once(partitions, query) {
+                // A new topic is listed before its leaders have opened their logs.
+                Err(KafkaError::Unavailable(_)) if began.elapsed() <= REQUEST_TIMEOUT / 2 => {}
+                outcome => return outcome,
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    pub(crate) fn list_offsets_once(
+        &self,
+        partitions: &[(&str, u32)],
+        query: OffsetQuery,
+    ) -> Result<Vec<i64>, KafkaError> {
         if partitions.is_empty() {
             return Ok(Vec::new());
         }
@@ -56,23 +72,16 @@ impl Kafka {
             OffsetQuery::End | OffsetQuery::StableEnd => Offset::End,
             OffsetQuery::At(time) => Offset::Offset(time.max(0)),
         };
-        let (asked, began) = (list(partitions, offset)?, Instant::now());
-        loop {
-            let answers = raw::list_offsets(&self.0.admin, &asked, query != OffsetQuery::End, REQUEST_TIMEOUT);
-            let error = match answers.map_err(KafkaError::from).and_then(|answers| in_order(partitions, answers)) {
-                Ok(answers) => return Ok(answers.into_iter().map(|answer| answer.offset).collect()),
-                Err(error) => error,
-            };
+        let answers =
+            raw::list_offsets(&self.0.admin, &list(partitions, offset)?, query != OffsetQuery::End, REQUEST_TIMEOUT);
+        let answers = answers.map_err(KafkaError::from).and_then(|answers| in_order(partitions, answers));
+        if answers.is_err() {
             // librdkafka would go on asking a former leader, or with its epoch, until its cached metadata expires.
             let topics: BTreeSet<&str> = partitions.iter().map(|(topic, _)| *topic).collect();
             let refresh = |topic| self.0.admin.inner().fetch_metadata(Some(topic), REQUEST_TIMEOUT / 5).map(drop);
             topics.into_iter().try_for_each(refresh).ok();
-            // A new topic is listed before its leaders have opened their logs.
-            if matches!(error, KafkaError::Rejected(_)) || began.elapsed() > REQUEST_TIMEOUT / 2 {
-                return Err(error);
-            }
-            std::thread::sleep(Duration::from_millis(10));
         }
+        Ok(answers?.into_iter().map(|answer| answer.offset).collect())
     }
 
     /// One offset for each partition of the topic.

@@ -1,6 +1,6 @@
 //! Listing, creating and deleting topics.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
@@ -52,12 +52,40 @@ impl Kafka {
         }
         for (name, facts) in raw::describe_topics(&self.0.admin, &names, REQUEST_TIMEOUT)? {
             match facts {
-                Ok((id, partitions)) => drop(found.insert(name, TopicInfo { id, partitions })),
+                Ok((id, partitions)) => drop(found.insert(name, TopicInfo { id, partitions: partitions.len() as u32 })),
                 Err(error) if error.code == Code::UnknownTopicOrPartition => {}
                 Err(error) => return Err(KafkaError::about(&format!("topic '{name}'"), error.code)),
             }
         }
         Ok(found)
+    }
+
+    /// Why one of the topics can take no writes for now, if one cannot. A missing or forbidden one is passed over.
+    pub(crate) fn unwritable(&self, names: &BTreeSet<String>) -> Result<Option<String>, KafkaError> {
+        if names.is_empty() {
+            return Ok(None);
+        }
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let mut short_of_replicas = BTreeMap::new();
+        for (name, facts) in raw::describe_topics(&self.0.admin, &names, REQUEST_TIMEOUT)? {
+            let partitions = facts.map_or_else(|_| Vec::new(), |(_, partitions)| partitions);
+            if partitions.iter().any(|partition| !partition.has_leader) {
+                return Ok(Some(format!("a partition of topic '{name}' has no leader")));
+            }
+            let short = partitions.iter().filter(|partition| partition.in_sync < partition.replicas);
+            short_of_replicas.extend(short.map(|partition| partition.in_sync).min().map(|fewest| (name, fewest)));
+        }
+        if short_of_replicas.is_empty() {
+            return Ok(None);
+        }
+        let asked: Vec<_> = short_of_replicas.keys().map(|name| ResourceSpecifier::Topic(name)).collect();
+        let resources = block_on(self.0.admin.describe_configs(&asked, &admin_options()))?;
+        Ok(resources.into_iter().flatten().find_map(|resource| {
+            let needed: usize = resource.get("min.insync.replicas")?.value.as_deref()?.parse().ok()?;
+            let OwnedResourceSpecifier::Topic(name) = resource.specifier else { return None };
+            (*short_of_replicas.get(&name)? < needed)
+                .then(|| format!("a partition of topic '{name}' has fewer than its {needed} in-sync replicas"))
+        }))
     }
 
     /// Creates those that are missing, and waits until they can be seen.

@@ -19,6 +19,7 @@ pub use opening::{Opened, Stage, Ticket};
 
 use crate::blueprint::Blueprint;
 use crate::counts::add_counts;
+use crate::deploy::how_to_reset;
 use crate::reader::{Consumers, OLDEST, Signal};
 use crate::stores::Freshness;
 use crate::trouble::Trouble;
@@ -247,7 +248,8 @@ impl Restorer {
             if (0..start).contains(&applied) {
                 let cause = format!(
                     "the changelog holds offsets {start} to {end} but store '{store}' needs it from {applied}: someone trimmed \
-                     or recreated it. Delete the topology and create it again to recompute its state"
+                     or recreated it. {}",
+                    how_to_reset(&blueprint.stateful_nodes(sub))
                 );
                 return Err(Trouble::at(&blueprint.names.changelog(store), partition, applied, cause));
             }

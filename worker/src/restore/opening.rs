@@ -3,17 +3,18 @@
 use std::sync::{Arc, Weak};
 
 use millrace_engine::{Position, SinkRules};
-use millrace_protocol::Grant;
+use millrace_protocol::{Epoch, Grant};
 use millrace_statestore::Backend;
 use parking_lot::Mutex;
 
-use crate::OffsetQuery;
 use crate::blueprint::Blueprint;
-use crate::positions;
+use crate::deploy::{check_source, how_to_reset};
+use crate::positions::{self, Note};
 use crate::reader::Signal;
 use crate::stores::Claim;
 use crate::trouble::Trouble;
 use crate::worker::Shared;
+use crate::{Kafka, OffsetQuery};
 
 pub enum Stage {
     Loading { done: u64, total: u64 },
@@ -90,7 +91,10 @@ fn survey(shared: &Shared, grant: &Grant, blueprint: &Blueprint) -> Result<Surve
     let kafka = &shared.kafka;
     let topics = blueprint.input_topics(sub, partition);
     let inputs: Vec<_> = topics.iter().flatten().map(|topic| (topic.as_str(), partition)).collect();
-    let committed: Vec<_> = kafka.group_offsets(&blueprint.names.stem, &inputs)?.iter().map(positions::read).collect();
+    check_topics(kafka, blueprint, &inputs)?;
+    let mut committed: Vec<_> =
+        kafka.group_offsets(&blueprint.names.stem, &inputs)?.iter().map(positions::read).collect();
+    check_offsets(shared, blueprint, &inputs, &mut committed)?;
     let newest = committed.iter().flatten().map(|(_, note)| *note).max_by_key(|note| note.epoch).unwrap_or_default();
     if newest.epoch > grant.epoch {
         return Err(Trouble::Passing("a later owner has committed for this task".into()));
@@ -107,9 +111,9 @@ fn survey(shared: &Shared, grant: &Grant, blueprint: &Blueprint) -> Result<Surve
         newest.revision == blueprint.deployment.revision && ends.iter().sum::<i64>() < newest.changelog_total;
     if short_of_commit || local.iter().zip(&ends).any(|(local, end)| local > end) {
         return Err(Trouble::lasting(format!(
-            "partition {partition} of a changelog ({}) holds less than was committed to it: it was recreated or truncated. \
-             Delete the topology and create it again to recompute its state",
-            changelogs.join(", ")
+            "partition {partition} of a changelog ({}) holds less than was committed to it: it was recreated or truncated. {}",
+            changelogs.join(", "),
+            how_to_reset(&blueprint.stateful_nodes(sub))
         )));
     }
 
@@ -127,4 +131,55 @@ fn survey(shared: &Shared, grant: &Grant, blueprint: &Blueprint) -> Result<Surve
         sink_rules: blueprint.sink_rules(kafka)?,
         never_committed: never_committed && !moved,
     })
+}
+
+/// A transaction waits for every partition that it writes, so a task whose output cannot be taken stays off its lane.
+fn check_topics(kafka: &Kafka, blueprint: &Blueprint, inputs: &[(&str, u32)]) -> Result<(), Trouble> {
+    let sources = || inputs.iter().filter_map(|(topic, _)| Some((*topic, blueprint.deployment.sources.get(*topic)?)));
+    let described = kafka.describe(&sources().map(|(topic, _)| topic).collect::<Vec<_>>())?;
+    for (topic, source) in sources() {
+        // One broker may be behind. The leader fails the topology if it finds the same.
+        check_source(topic, source, &described).map_err(Trouble::Passing)?;
+    }
+    kafka.unwritable(&blueprint.written_topics())?.map_or(Ok(()), |reason| Err(Trouble::Passing(reason)))
+}
+
+fn check_offsets(
+    shared: &Shared,
+    blueprint: &Blueprint,
+    inputs: &[(&str, u32)],
+    committed: &mut [Option<(Position, Note)>],
+) -> Result<(), Trouble> {
+    let (deployment, orders) = (&blueprint.deployment, shared.orders().unwrap_or_default());
+    let Some(baseline) = orders.assignment.baselines.get(&deployment.name) else { return Ok(()) };
+    for (&(topic, partition), committed) in inputs.iter().zip(committed) {
+        if !baseline.expects_offset(deployment, topic, partition) {
+            continue;
+        }
+        let Some((_, note)) = committed else {
+            let way_out = match deployment.internal_topics.iter().any(|topic| topic.ends_with("-repartition")) {
+                true => "DELETE its offsets to compute everything again",
+                false => "move its offsets to where it should go on",
+            };
+            return Err(Trouble::in_topic(
+                topic,
+                format!(
+                    "group '{}' has lost its offset in partition {partition}: it expired or was deleted, and reading from \
+                     the start would repeat records. Stop the topology and {way_out}",
+                    blueprint.names.stem
+                ),
+            ));
+        };
+        // An offset set with Kafka's tools has no epoch, yet is newer than a move that has taken effect.
+        if note.epoch == Epoch::default() {
+            note.epoch = deployment
+                .moves
+                .iter()
+                .map(|moved| moved.at)
+                .filter(|at| *at <= baseline.as_of)
+                .max()
+                .unwrap_or_default();
+        }
+    }
+    Ok(())
 }

@@ -98,6 +98,14 @@ impl Worker {
         }
     }
 
+    /// The worker gives a producer up, and says so if it knows how the last commit ended.
+    pub fn give_up_lane(&mut self, kafka: &Kafka) {
+        if let Some(lane) = self.lanes.values_mut().next() {
+            let in_doubt = lane.commit.is_some_and(|commit| !kafka.outcomes.contains_key(&commit));
+            lane.state = if in_doubt { LaneState::Lost } else { LaneState::Closed };
+        }
+    }
+
     pub fn report(&self) -> Report {
         let state = |task: &Task| match (task.offset, task.grant.mode) {
             (None, _) => TaskState::Released,

@@ -30,6 +30,9 @@ pub struct Node {
     pub presence: Presence,
     pub frozen_until: u64,
     pub cut_off_until: u64,
+    /// Its heartbeats arrive, but the log does not reach it.
+    pub deaf_until: u64,
+    started_at: u64,
     pub applied: Arc<ClusterState>,
     /// The state that the worker last had an assignment from.
     assigned: Option<u64>,
@@ -102,6 +105,8 @@ impl World {
             presence: Presence::Staying,
             frozen_until: 0,
             cut_off_until: 0,
+            deaf_until: 0,
+            started_at: self.tick,
             applied: Arc::default(),
             assigned: None,
             leading: None,
@@ -121,7 +126,7 @@ impl World {
         self.crash(index);
         let node = &mut self.nodes[index];
         (node.worker, node.presence, node.assigned) = (Some(Worker::default()), Presence::Staying, None);
-        node.session += 1;
+        (node.session, node.started_at) = (node.session + 1, self.tick);
     }
 
     pub fn lose_every_disk(&mut self) {
@@ -197,7 +202,8 @@ impl World {
 
     fn run_worker(&mut self, index: usize) {
         let connected = self.is_connected(index);
-        let catches_up = connected && (!self.stormy || self.random.random_bool(0.7));
+        let hears = self.nodes[index].deaf_until <= self.tick || self.leader == Some(index);
+        let catches_up = connected && hears && (!self.stormy || self.random.random_bool(0.7));
         let node = &mut self.nodes[index];
         if catches_up {
             node.applied = self.state.clone();
@@ -213,6 +219,8 @@ impl World {
             node: node.id,
             info: info(index, node.session, node.threads),
             sequence: self.tick,
+            uptime: TICK * (self.tick - node.started_at) as u32,
+            applied: node.applied.applied_by(node.id, node.session),
             presence: node.presence,
             reaches_kafka: true,
             report: worker.report(),
