@@ -26,7 +26,7 @@ test: lint console ## Run every linter and test
 
 chaos: setup-test ## Run 5,000 simulated seeds, then 200 faults against real nodes and brokers; vary them with CHAOS_SEED
 	SEEDS=5000 cargo test --locked -p millrace-coordinator simulation
-	CHAOS_FAULTS=200 cargo test --locked -p millrace --test integration -- --ignored --nocapture chaos::
+	CHAOS_FAULTS=200 cargo test --locked -p millrace --test integration -- --nocapture chaos::
 
 lint: setup-test console/node_modules/.package-lock.json ## Run the linters alone
 	cargo fmt --all --check

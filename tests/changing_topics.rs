@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Node, World, assert_mentions, count_by_user, eventually, such_that};
 
-fn clicks(count: usize) -> impl Iterator<Item = (usize, Value)> {
+pub fn clicks(count: usize) -> impl Iterator<Item = (usize, Value)> {
     (0..count).map(|index| (index, json!({"user": format!("u{}", index % 2)})))
 }
 
@@ -19,7 +19,7 @@ fn simple(name: &str, op: &str, input: &str, output: &str) -> Value {
     ]})
 }
 
-fn copy(name: &str, input: &str, output: &str) -> Value {
+pub fn copy(name: &str, input: &str, output: &str) -> Value {
     json!({"name": name, "nodes": [{"id": "in", "op": "stream", "topic": input}, {"id": "out", "op": "to", "from": "in", "topic": output}]})
 }
 
@@ -34,13 +34,13 @@ pub fn delete_records(world: &World, topic: &str) {
     block_on(world.admin.delete_records(&everything, &AdminOptions::new())).unwrap().elements()[0].error().unwrap();
 }
 
-fn internal(world: &World, topology: &str, kind: &str) -> String {
+pub fn internal(world: &World, topology: &str, kind: &str) -> String {
     let is_it = |topic: &String| topic.starts_with(&format!("{}-{topology}-", world.prefix)) && topic.ends_with(kind);
     world.internal_topics().into_iter().find(is_it).unwrap()
 }
 
 /// A counting topology with its own topics, once it has counted ten records.
-fn counting(world: &World, node: &Node, name: &str) -> (String, String) {
+pub fn counting(world: &World, node: &Node, name: &str) -> (String, String) {
     let (input, output) = (world.topic(&format!("{name}-in"), 1), world.name(&format!("{name}-out")));
     world.produce(&input, clicks(10));
     node.deploy(&count_by_user(name, &input, &output));

@@ -146,7 +146,6 @@ impl Chaos<'_> {
 }
 
 #[test]
-#[ignore = "needs an idle machine; run by make chaos"]
 fn counts_and_joins_are_exact_after_every_kind_of_fault() {
     let setting = |name| std::env::var(name).ok().map(|number| number.parse::<usize>().expect("a number"));
     let (count, seed) = (setting("CHAOS_FAULTS").unwrap_or(EACH_FAULT.len()), setting("CHAOS_SEED").unwrap_or(1));
@@ -185,5 +184,7 @@ fn counts_and_joins_are_exact_after_every_kind_of_fault() {
     chaos.nodes[0].await_body("/topologies/visits/status", |status| {
         status["state"] == "RUNNING" && status["tasks"].as_array().unwrap().iter().all(|task| task["lag"] == 0)
     });
-    job.await_exact(produced.into_inner());
+    let visits = produced.into_inner();
+    job.await_exact(visits);
+    println!("{:>5} s  the counts and joins of {visits} visits are exact", began.elapsed().as_secs());
 }

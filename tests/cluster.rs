@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use millrace_localkafka::Signal;
+use millrace_localkafka::{Signal, free_port};
 use serde_json::{Value, json};
 
 use crate::harness::fleet::{USERS, Visits, await_whole, leader, members, visits_of};
@@ -183,4 +183,17 @@ fn a_node_is_refused_a_busy_folder_and_a_cluster_with_another_prefix() {
     let mut stranger = World::new().launch(&["--join", &node.address]);
     assert_eq!(stranger.await_exit().code(), Some(1));
     assert_mentions(stranger.log(), &[&format!("--prefix {}", world.prefix)]);
+}
+
+#[test]
+fn a_node_that_advertises_a_wrong_address_is_given_nothing() {
+    let world = World::new();
+    let (job, node, unused) = (Visits::new(&world, 2), world.node(&[]), format!("127.0.0.1:{}", free_port()));
+    let lost = world.launch(&["--join", &node.address, "--advertise", &unused]);
+    node.await_body("/cluster", |cluster| members(cluster).len() == 2);
+    node.deploy(&job.topology());
+    job.produce(0..100);
+    job.await_exact(100);
+    job.await_spread(&[&node]);
+    assert_mentions(lost.get("/health").expect(503), &["must be able to reach", &unused]);
 }

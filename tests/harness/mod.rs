@@ -46,9 +46,9 @@ pub fn assert_mentions(text: impl ToString, parts: &[&str]) {
     }
 }
 
-/// The binary under test, deaf to the settings of whoever runs the tests.
+/// The binary under test, deaf to the settings of whoever runs the tests. `TEST_BINARY` names another build.
 pub fn millrace() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_millrace"));
+    let mut command = Command::new(std::env::var_os("TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_millrace").into()));
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("MILLRACE_")) {
         command.env_remove(name);
     }

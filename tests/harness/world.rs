@@ -12,7 +12,7 @@ use futures::executor::block_on;
 use millrace_localkafka::{LocalKafka, Options};
 use rdkafka::{
     ClientConfig, ClientContext, Message, Offset, TopicPartitionList,
-    admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication},
+    admin::{AdminClient, AdminOptions, AlterConfig, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication},
     client::DefaultClientContext,
     consumer::{BaseConsumer, Consumer},
     error::KafkaError,
@@ -107,11 +107,16 @@ impl World {
 
     pub fn topic_with(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) -> String {
         let name = self.name(topic);
-        let new =
-            NewTopic { config: settings.to_vec(), ..NewTopic::new(&name, partitions, TopicReplication::Fixed(-1)) };
-        block_on(self.admin.create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        eventually("the new topic", || self.partitions(&name).ok_or("none"));
+        self.create_topic(&name, partitions, settings);
         name
+    }
+
+    /// Under exactly this name.
+    pub fn create_topic(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let new =
+            NewTopic { config: settings.to_vec(), ..NewTopic::new(name, partitions, TopicReplication::Fixed(-1)) };
+        block_on(self.admin.create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        eventually("the new topic", || self.partitions(name).ok_or("none"));
     }
 
     /// Every topic on the broker, other tests' too, with its partition count.
@@ -134,6 +139,17 @@ impl World {
         answer.unwrap().remove(0).unwrap().get(setting).unwrap().value.clone().unwrap()
     }
 
+    /// The topic's other settings stay.
+    pub fn set_topic_setting(&self, topic: &str, setting: &str, value: &str) {
+        let (resource, options) = (ResourceSpecifier::Topic(topic), AdminOptions::new());
+        let before = block_on(self.admin.describe_configs([&resource], &options)).unwrap().remove(0).unwrap();
+        let own = before.entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
+        let entries = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?))).collect();
+        let change = AlterConfig { specifier: resource, entries }.set(setting, value);
+        block_on(self.admin.alter_configs([&change], &options)).unwrap().remove(0).unwrap();
+        eventually("the new setting", || such_that(self.topic_setting(topic, setting), |now| now == value));
+    }
+
     /// Writes keys and values as text, placed as Java's producer would place them, and waits for the broker.
     pub fn produce(&self, topic: &str, records: impl IntoIterator<Item = (impl Display, impl Display)>) {
         let records: Vec<_> = records.into_iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
@@ -147,7 +163,8 @@ impl World {
         for record in records {
             self.producer.send(record).map_err(|(error, _)| error).unwrap();
         }
-        self.producer.flush(PATIENCE).unwrap();
+        // A test may be restarting the brokers meanwhile.
+        self.producer.flush(PATIENCE * 3).unwrap();
         assert_eq!(*self.producer.context().0.lock().unwrap(), []);
     }
 

@@ -75,6 +75,17 @@ pub fn add(list: &mut TopicPartitionList, topic: &str, partition: u32, position:
     entry.set_metadata(Note { skip: position.skip, ..note }.encode());
 }
 
+/// What is committed, ready to be committed again.
+pub fn again(committed: &[PartitionOffset]) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for committed in committed {
+        if let Some((position, note)) = read(committed) {
+            add(&mut list, &committed.topic, committed.partition as u32, position, note);
+        }
+    }
+    list
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -33,8 +33,13 @@ impl Node {
                     specs.iter().filter_map(|spec| node.inspect(spec, &existing).ok()?).collect()
                 })
                 .await;
-            if !commands.is_empty() && self.consensus.propose(commands).await.is_ok() {
-                tracing::debug!("recorded what Kafka holds");
+            if commands.is_empty() || self.consensus.propose(commands.clone()).await.is_err() {
+                continue;
+            }
+            for command in commands {
+                if let Command::Established(Revision { name, revision, .. }, _) = command {
+                    tracing::debug!(topology = name, revision, "recorded a baseline");
+                }
             }
         }
     }

@@ -169,13 +169,7 @@ impl Kafka {
         deployment: &Deployment,
         plan: &Plan,
     ) -> Result<TopicPartitionList, KafkaError> {
-        let mut again = TopicPartitionList::new();
-        for committed in self.committed(deployment, plan)? {
-            if let Some((position, note)) = positions::read(&committed) {
-                positions::add(&mut again, &committed.topic, committed.partition as u32, position, note);
-            }
-        }
-        Ok(again)
+        Ok(positions::again(&self.committed(deployment, plan)?))
     }
 
     fn committed(&self, deployment: &Deployment, plan: &Plan) -> Result<Vec<crate::raw::PartitionOffset>, KafkaError> {

@@ -1,16 +1,16 @@
 //! A lane's helper thread, which commits one set of batches while the tasks fill the next.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use millrace_engine::Sealed;
-use millrace_protocol::{Grant, LaneId};
+use millrace_protocol::{Grant, LaneId, TaskId};
 use millrace_statestore::{Checkpoint, StoreError};
 
 use super::transaction::{Setback, Transactions};
+use super::watch::Watch;
 use crate::blueprint::Blueprint;
 use crate::counts::add_counts;
 use crate::stores::Claim;
@@ -47,6 +47,12 @@ pub enum Then {
     Abort,
 }
 
+pub enum Job {
+    Send(Vec<Batch>, Then),
+    /// Commits again the offsets of a task that is not running, so that Kafka does not expire them.
+    KeepOffsets(TaskId, Arc<Blueprint>),
+}
+
 pub enum Event {
     /// The producer is initialised.
     Ready,
@@ -57,8 +63,8 @@ pub enum Event {
 pub struct Committer {
     pub id: LaneId,
     pub events: Receiver<Event>,
-    work: Sender<(Vec<Batch>, Then)>,
-    given_up: Arc<AtomicBool>,
+    pub watch: Arc<Watch>,
+    work: Sender<Job>,
 }
 
 impl Committer {
@@ -66,19 +72,23 @@ impl Committer {
     pub fn start(shared: &Arc<Shared>) -> Self {
         let id = LaneId(format!("{}-lane-{}", shared.kafka.prefix(), uuid::Uuid::new_v4().simple()));
         let ((work, jobs), (answers, events)) = (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
-        let committer = Self { id: id.clone(), events, work, given_up: Arc::default() };
-        let (shared, given_up, lane) = (shared.clone(), committer.given_up.clone(), std::thread::current());
+        let committer = Self { id: id.clone(), events, work, watch: Arc::default() };
+        let (shared, watch, lane) = (shared.clone(), committer.watch.clone(), std::thread::current());
         crate::spawn("commit", move || {
             let tell = |event| {
                 // A lane that has dropped this committer no longer listens.
                 drop(answers.send(event));
                 lane.unpark();
             };
-            let Some(mut transactions) = open(&shared, &id, &given_up) else { return };
+            let Some(mut transactions) = open(&shared, &id, &watch) else { return };
             tell(Event::Ready);
             loop {
                 match jobs.recv_timeout(POLL_INTERVAL) {
-                    Ok((mut batches, then)) => {
+                    Ok(Job::KeepOffsets(task, blueprint)) => {
+                        let outcome = transactions.keep_offsets(&task, &blueprint);
+                        tell(Event::Finished(Vec::new(), Then::Commit, outcome));
+                    }
+                    Ok(Job::Send(mut batches, then)) => {
                         let outcome = send(&shared, &mut transactions, &mut batches, then);
                         tell(Event::Finished(batches, then, outcome));
                     }
@@ -90,25 +100,30 @@ impl Committer {
         committer
     }
 
-    pub fn send(&self, batches: Vec<Batch>, then: Then) {
-        self.work.send((batches, then)).expect("the commit thread lives as long as its committer");
+    pub fn start_on(&self, job: Job) {
+        self.work.send(job).expect("the commit thread lives as long as its committer");
     }
 }
 
 impl Drop for Committer {
     fn drop(&mut self) {
-        self.given_up.store(true, Ordering::Relaxed);
+        self.watch.give_up();
     }
 }
 
 /// Nobody knows the id before it is reported, so it is safe to try it with one producer after another.
-fn open(shared: &Shared, id: &LaneId, given_up: &Arc<AtomicBool>) -> Option<Transactions> {
-    while !given_up.load(Ordering::Relaxed) {
-        match Transactions::open(&shared.kafka, id, shared.budget.lane_queue, given_up.clone()) {
-            Ok(transactions) => return Some(transactions),
-            Err(_) if given_up.load(Ordering::Relaxed) => {}
+fn open(shared: &Shared, id: &LaneId, watch: &Arc<Watch>) -> Option<Transactions> {
+    while !watch.is_given_up() {
+        match Transactions::open(&shared.kafka, id, shared.budget.lane_queue, watch.clone()) {
+            Ok(transactions) => {
+                *shared.producer_trouble.lock() = None;
+                return Some(transactions);
+            }
+            Err(_) if watch.is_given_up() => {}
             Err(error) => {
-                tracing::error!(error, "cannot start a transactional producer, so no task can run here; retrying");
+                let trouble = format!("cannot start a transactional producer, so no task can run here: {error}");
+                tracing::error!("{trouble}; retrying");
+                *shared.producer_trouble.lock() = Some(trouble);
                 std::thread::sleep(Duration::from_secs(5));
             }
         }

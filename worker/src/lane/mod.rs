@@ -1,5 +1,6 @@
 //! A processing thread: one transactional producer, and the tasks that commit through it.
 
+mod blame;
 mod committer;
 mod inputs;
 mod pacing;
@@ -7,6 +8,7 @@ mod room;
 mod running;
 mod slot;
 mod transaction;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::mem::discriminant;
@@ -15,7 +17,8 @@ use std::time::{Duration, Instant};
 
 use millrace_protocol::{Grant, GrantMode, LaneId, LaneReport, LaneState, Report, TaskId};
 
-use self::committer::{Batch, Committer, Event, Then};
+use self::blame::Verdict;
+use self::committer::{Batch, Committer, Event, Job, Then};
 pub use self::pacing::Pacers;
 use self::room::Size;
 use self::running::Running;
@@ -30,6 +33,8 @@ const TICK: Duration = Duration::from_millis(100);
 const PACING_PAUSE: Duration = Duration::from_millis(2);
 const TRIM_INTERVAL: Duration = Duration::from_secs(10);
 const SLOW_COMMIT: Duration = Duration::from_secs(5);
+/// Long enough for another topology to open its tasks and commit.
+const SUSPECT_PAUSE: Duration = Duration::from_secs(3);
 /// Some of librdkafka's transaction calls ignore their timeout.
 const STUCK_COMMIT: Duration = Duration::from_secs(30);
 
@@ -40,7 +45,7 @@ struct Lane {
     committer: Committer,
     ready: bool,
     /// Earlier ids, which are reported until the cluster has retired them.
-    lost: Vec<LaneId>,
+    lost: Vec<(LaneId, LaneState)>,
     slots: BTreeMap<TaskId, Slot>,
     /// When the committer was given what it is now sending.
     commit_began: Option<Instant>,
@@ -48,6 +53,7 @@ struct Lane {
     in_transaction: usize,
     progress: u64,
     round: usize,
+    aborts: usize,
     /// How far each repartition partition has been trimmed.
     trimmed: BTreeMap<(String, u32), i64>,
 }
@@ -66,6 +72,7 @@ pub fn run(shared: Arc<Shared>, index: usize) {
         in_transaction: 0,
         progress: 0,
         round: 0,
+        aborts: 0,
         trimmed: BTreeMap::new(),
     };
     let (mut ticked, mut trimmed) = (Instant::now(), Instant::now());
@@ -115,7 +122,7 @@ impl Lane {
         if assignment.retired_lanes.contains(&self.committer.id) {
             self.replace_producer("the cluster retired it");
         }
-        self.lost.retain(|id| !assignment.retired_lanes.contains(id));
+        self.lost.retain(|(id, _)| !assignment.retired_lanes.contains(id));
 
         let mut old = std::mem::take(&mut self.slots);
         for grant in assignment.grants.iter().filter(|grant| grant.lane == self.committer.id) {
@@ -145,7 +152,7 @@ impl Lane {
     fn replace_producer(&mut self, reason: &str) {
         tracing::warn!(lane = %self.committer.id, reason, "starting over with a new producer");
         let old = std::mem::replace(&mut self.committer, Committer::start(&self.surroundings.shared));
-        self.lost.push(old.id.clone());
+        self.lost.push((old.id.clone(), if old.watch.give_up() { LaneState::Lost } else { LaneState::Closed }));
         self.slots.clear();
         (self.ready, self.commit_began, self.in_transaction) = (false, None, 0);
     }
@@ -164,21 +171,29 @@ impl Lane {
         }
         let mut changed = outcome.is_err();
         self.in_transaction = if then == Then::StayOpen && outcome.is_ok() { batches.len() } else { 0 };
+        let mut verdicts = match &outcome {
+            Err(Setback::Aborted { culprit, trouble }) => {
+                self.aborts += 1;
+                blame::verdicts(&batches, culprit.as_deref(), trouble, self.aborts).into_iter()
+            }
+            _ => Default::default(),
+        };
+        self.slots.values_mut().for_each(|slot| slot.is_keeping_offsets = false);
         for batch in batches {
+            let verdict = verdicts.next();
             let Some(slot) = self.slots.get_mut(&batch.grant.task).filter(|slot| slot.grant.epoch == batch.grant.epoch)
             else {
                 continue;
             };
             changed |= slot.grant.mode != GrantMode::Run;
-            match &outcome {
-                Err(Setback::Aborted { culprit, trouble }) if is_about(&batch, culprit) => {
-                    slot.set_back(trouble.clone())
-                }
-                Err(_) => slot.rewind(),
-                Ok(()) if then == Then::StayOpen => {
+            match (&outcome, verdict) {
+                (Err(Setback::Aborted { trouble, .. }), Some(Verdict::AtFault)) => slot.set_back(trouble.clone()),
+                (Err(_), Some(Verdict::Suspect)) => slot.rewind_after(SUSPECT_PAUSE),
+                (Err(_), _) => slot.rewind(),
+                (Ok(()), _) if then == Then::StayOpen => {
                     slot.running().into_iter().zip([batch]).for_each(|((running, _), batch)| running.part_sent(batch))
                 }
-                Ok(()) => {
+                (Ok(()), _) => {
                     slot.note_commit();
                     slot.running().into_iter().zip([batch]).for_each(|((running, _), batch)| running.committed(batch));
                 }
@@ -239,6 +254,11 @@ impl Lane {
             self.slots.values_mut().filter_map(|slot| holds_records(slot).then_some(slot)).for_each(Slot::rewind);
             return self.send(Vec::new(), Then::Abort, now);
         }
+        if self.in_transaction == 0
+            && let Some((task, blueprint)) = self.slots.values_mut().find_map(|slot| slot.offsets_to_keep(now))
+        {
+            return self.start(Job::KeepOffsets(task, blueprint), now);
+        }
         self.mark_backlogs();
         let dues = self.running().filter_map(|(running, grant)| running.commit_due(grant, now));
         let first_due = dues.map(|(since, gap)| since + gap).min()?;
@@ -266,7 +286,11 @@ impl Lane {
     }
 
     fn send(&mut self, batches: Vec<Batch>, then: Then, now: Instant) -> Option<Instant> {
-        self.committer.send(batches, then);
+        self.start(Job::Send(batches, then), now)
+    }
+
+    fn start(&mut self, job: Job, now: Instant) -> Option<Instant> {
+        self.committer.start_on(job);
         self.commit_began = Some(now);
         self.surroundings.signal.raise();
         None
@@ -275,8 +299,8 @@ impl Lane {
     fn tick(&mut self, period: Duration) {
         let now = Instant::now();
         self.progress += 1;
-        if self.commit_began.is_some_and(|began| began.elapsed() > STUCK_COMMIT) {
-            self.replace_producer("a commit got no answer");
+        if let Some(reason) = self.commit_began.and_then(|began| self.reason_to_give_up(began)) {
+            self.replace_producer(&reason);
         }
         for slot in self.slots.values_mut() {
             slot.measure(period);
@@ -285,9 +309,25 @@ impl Lane {
         self.surroundings.consumers.tend();
     }
 
+    fn reason_to_give_up(&mut self, commit_began: Instant) -> Option<String> {
+        let topics = || {
+            let running = self.slots.values_mut().filter_map(Slot::running).map(|(_, grant)| &grant.task);
+            let blueprints: BTreeMap<_, _> =
+                running.filter_map(|task| Some((&task.topology, self.orders.blueprint(task).ok()?))).collect();
+            blueprints.into_values().flat_map(|blueprint| blueprint.written_topics()).collect()
+        };
+        match commit_began.elapsed() {
+            waited if waited > STUCK_COMMIT => Some("a commit got no answer".into()),
+            waited if waited > watch::PATIENCE => {
+                self.committer.watch.obstacle(&self.surroundings.shared, commit_began, topics)
+            }
+            _ => None,
+        }
+    }
+
     fn publish(&mut self) {
         let lane = |id: &LaneId, state| LaneReport { id: id.clone(), state, progress: self.progress };
-        let mut lanes: Vec<_> = self.lost.iter().map(|id| lane(id, LaneState::Lost)).collect();
+        let mut lanes: Vec<_> = self.lost.iter().map(|(id, state)| lane(id, *state)).collect();
         lanes.extend(self.ready.then(|| lane(&self.committer.id, LaneState::Ready)));
         let slow = self
             .commit_began
@@ -334,11 +374,4 @@ impl Lane {
             });
         }
     }
-}
-
-/// With no culprit, every task of the transaction shares the blame.
-fn is_about(batch: &Batch, culprit: &Option<String>) -> bool {
-    let Some(culprit) = culprit else { return true };
-    let inputs = batch.blueprint.input_topics(batch.grant.task.sub, batch.grant.task.partition);
-    batch.topics.iter().chain(inputs.iter().flatten()).chain([&batch.blueprint.names.stem]).any(|name| name == culprit)
 }

@@ -31,7 +31,7 @@ const FIRST_BACKLOG_GAP: Duration = Duration::from_millis(60);
 const LONGEST_BACKLOG_GAP: Duration = Duration::from_secs(1);
 const REFRESH_GAP: Duration = Duration::from_secs(1);
 /// Kafka forgets the offsets of a group without members after a week.
-const RECOMMIT_INTERVAL: Duration = Duration::from_secs(3600);
+pub const RECOMMIT_INTERVAL: Duration = Duration::from_secs(3600);
 const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
 
 /// Why a task reads no further.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_protocol::{Failure, Grant, GrantMode, TaskReport, TaskState};
+use millrace_protocol::{Failure, Grant, GrantMode, TaskId, TaskReport, TaskState};
 
-use super::running::{Ending, Running};
+use super::running::{Ending, RECOMMIT_INTERVAL, Running};
 use crate::blueprint::Blueprint;
 use crate::reader::{Consumers, Signal};
 use crate::restore::{Stage, Ticket};
@@ -40,6 +40,9 @@ pub struct Slot {
     setback: Option<String>,
     retry_pause: Duration,
     rebuild: Rebuild,
+    /// When its offsets are to be committed again, if it is not running then.
+    keep_offsets_at: Instant,
+    pub is_keeping_offsets: bool,
     lag: u64,
     load_micros: u32,
 }
@@ -61,6 +64,8 @@ impl Slot {
             setback: None,
             retry_pause: FIRST_RETRY_PAUSE,
             rebuild: Rebuild::NotTried,
+            keep_offsets_at: Instant::now() + RECOMMIT_INTERVAL,
+            is_keeping_offsets: false,
             lag: 0,
             load_micros: 0,
         }
@@ -98,7 +103,10 @@ impl Slot {
                 self.retry_pause = (self.retry_pause * 2).min(LONGEST_RETRY_PAUSE);
                 Phase::Waiting { until }
             }
-            Trouble::Lasting(failure) => Phase::Failed(failure),
+            Trouble::Lasting(failure) => {
+                self.keep_offsets_at = Instant::now();
+                Phase::Failed(failure)
+            }
             Trouble::Damaged(reason) if self.rebuild == Rebuild::NotTried => {
                 tracing::warn!(task = %self.grant.task, reason, "rebuilding damaged local state from the changelog");
                 self.rebuild = Rebuild::Due;
@@ -115,7 +123,21 @@ impl Slot {
 
     /// Opens again at once: another topology's trouble aborted the transaction that they shared.
     pub fn rewind(&mut self) {
-        self.phase = Phase::Waiting { until: Instant::now() };
+        self.rewind_after(Duration::ZERO);
+    }
+
+    pub fn rewind_after(&mut self, pause: Duration) {
+        self.phase = Phase::Waiting { until: Instant::now() + pause };
+    }
+
+    /// The task, if it has long committed nothing because it cannot run. It is not released until the lane has done so.
+    pub fn offsets_to_keep(&mut self, now: Instant) -> Option<(TaskId, Arc<Blueprint>)> {
+        if matches!(self.phase, Phase::Running(_) | Phase::Released) || now < self.keep_offsets_at {
+            return None;
+        }
+        let blueprint = self.blueprint.as_ref().ok()?.clone();
+        (self.keep_offsets_at, self.is_keeping_offsets) = (now + RECOMMIT_INTERVAL, true);
+        Some((self.grant.task.clone(), blueprint))
     }
 
     /// Moves to the next phase if it is time to, and tells whether it did.
@@ -124,6 +146,7 @@ impl Slot {
         match &mut self.phase {
             Phase::Released => return false,
             Phase::Running(running) if running.in_flight || running.has_uncommitted_work() => return false,
+            _ if self.is_keeping_offsets => return false,
             _ if releasing => self.phase = Phase::Released,
             Phase::Waiting { until } if *until <= now => match &self.blueprint {
                 Ok(blueprint) => {

@@ -4,16 +4,16 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use millrace_engine::{Destination, Headers, OutputRecord, Placement};
-use millrace_protocol::LaneId;
+use millrace_protocol::{LaneId, TaskId};
 use rdkafka::TopicPartitionList;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer as _;
 
 use super::committer::{Batch, Then};
+use super::watch::Watch;
 use crate::blueprint::Blueprint;
 use crate::deploy::{dead_letter_spec, sink_spec};
 use crate::kafka::{BATCH_BYTES, Producer, is_refusal};
@@ -74,8 +74,7 @@ pub struct Transactions {
     targets: HashMap<String, Rc<Target>>,
     producer: Arc<Producer>,
     kafka: Kafka,
-    /// Set when the lane is retired, to end the waiting on a broker that is gone.
-    given_up: Arc<AtomicBool>,
+    watch: Arc<Watch>,
     /// Records with no key go to one partition in each transaction.
     round: u32,
     flushes: u64,
@@ -86,12 +85,12 @@ pub struct Transactions {
 }
 
 impl Transactions {
-    pub fn open(kafka: &Kafka, id: &LaneId, queue_bytes: usize, given_up: Arc<AtomicBool>) -> Result<Self, String> {
+    pub fn open(kafka: &Kafka, id: &LaneId, queue_bytes: usize, watch: Arc<Watch>) -> Result<Self, String> {
         let producer = Arc::new(kafka.producer(id, queue_bytes).map_err(|error| error.to_string())?);
         while let Err(error) = producer.init_transactions(CALL_TIMEOUT) {
             producer.poll(Duration::ZERO);
             let retriable = matches!(&error, rdkafka::error::KafkaError::Transaction(error) if error.is_retriable());
-            if !retriable || given_up.load(Ordering::Relaxed) {
+            if !retriable || watch.is_given_up() {
                 return Err(error.to_string());
             }
         }
@@ -99,7 +98,7 @@ impl Transactions {
             targets: HashMap::new(),
             producer,
             kafka: kafka.clone(),
-            given_up,
+            watch,
             round: 0,
             flushes: 0,
             is_open: false,
@@ -128,6 +127,23 @@ impl Transactions {
             Then::Commit => self.send_offsets(batches).and_then(|()| self.flush()).and_then(|()| self.end(true)),
             Then::Abort => self.end(false),
         });
+        self.abort_unless(sent)
+    }
+
+    /// The grant is held meanwhile, so nobody else commits between the read and the write.
+    pub fn keep_offsets(&mut self, task: &TaskId, blueprint: &Blueprint) -> Result<(), Setback> {
+        let (group, topics) = (&blueprint.names.stem, blueprint.input_topics(task.sub, task.partition));
+        let inputs: Vec<_> = topics.iter().flatten().map(|topic| (topic.as_str(), task.partition)).collect();
+        let offsets = positions::again(&self.kafka.group_offsets(group, &inputs).unwrap_or_default());
+        if offsets.count() == 0 {
+            return Ok(());
+        }
+        self.begin()?;
+        let sent = self.call(Some(group), || raw::send_offsets(&*self.producer, group, &offsets, OFFSETS_TIMEOUT));
+        self.abort_unless(sent.and_then(|()| self.end(true)))
+    }
+
+    fn abort_unless(&mut self, sent: Result<(), Setback>) -> Result<(), Setback> {
         let Err(setback) = sent else { return Ok(()) };
         self.is_open = false;
         if matches!(setback, Setback::Lost(_)) {
@@ -265,7 +281,10 @@ impl Transactions {
     fn end(&self, commit: bool) -> Result<(), Setback> {
         // An abort waits until we have polled the reports of what it purged.
         let timeout = if commit { CALL_TIMEOUT } else { Duration::from_millis(50) };
-        self.call(None, || raw::end_transaction(&*self.producer, commit, timeout))
+        if commit && !self.watch.begin_doubt() {
+            return self.check_wanted();
+        }
+        self.call(None, || raw::end_transaction(&*self.producer, commit, timeout)).inspect(|()| self.watch.end_doubt())
     }
 
     /// Repeats a call of the transaction protocol until it has an outcome.
@@ -287,7 +306,7 @@ impl Transactions {
     }
 
     fn check_wanted(&self) -> Result<(), Setback> {
-        if self.given_up.load(Ordering::Relaxed) { Err(Setback::Lost("the lane was retired".into())) } else { Ok(()) }
+        if self.watch.is_given_up() { Err(Setback::Lost("the lane was retired".into())) } else { Ok(()) }
     }
 
     /// librdkafka would wait for a deleted topic until the transaction timed out, and the lane's other topologies with it.
@@ -364,6 +383,7 @@ fn destination_topic(
         Destination::DeadLetter => created(dead_letter_spec(plan)),
         Destination::Computed(index) => {
             let computed = &output.computed_topics()[index as usize];
+            blueprint.note_computed_topic(&computed.name);
             created(sink_spec(&computed.name, &plan.sinks[computed.sink as usize]))
         }
     }
