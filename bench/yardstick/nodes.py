@@ -48,19 +48,24 @@ class Node:
         self.process = subprocess.Popen(self.command, env={"MILLRACE_LOG": "error", **os.environ})
         await_that(lambda: self.call("/health"))
 
-    def request(self, path: str, body: Any = None) -> Any:
-        data = json.dumps(body).encode() if body else None
-        request = urllib.request.Request(f"http://{self.address}{path}", data, {"Content-Type": "application/json"})
-        try:
-            with urllib.request.urlopen(request, timeout=60) as answer:
-                return json.load(answer)
-        except urllib.error.HTTPError as refusal:
-            raise ConnectionError(refusal.read().decode()) from refusal
+    def request(self, path: str, body: Any = None, patience: float = 120) -> Any:
+        """A GET, or a PUT of the body. It is repeated while the node answers 503."""
+        data, deadline = json.dumps(body).encode() if body else None, time.monotonic() + patience
+        headers, method = {"Content-Type": "application/json"}, "PUT" if body else "GET"
+        request = urllib.request.Request(f"http://{self.address}{path}", data, headers, method=method)
+        while True:
+            try:
+                with urllib.request.urlopen(request, timeout=60) as answer:
+                    return json.load(answer)
+            except urllib.error.HTTPError as refusal:
+                if refusal.code != 503 or time.monotonic() >= deadline:
+                    raise ConnectionError(refusal.read().decode()) from refusal
+                time.sleep(0.2)
 
     def call(self, path: str) -> Any:
         """None unless it succeeds."""
         try:
-            return self.request(path)
+            return self.request(path, patience=0)
         except OSError:
             return None
 
@@ -88,7 +93,7 @@ class Fleet:
         """The steps get the ids n0, n1 and so on. Each follows the one before, unless it is a source or says otherwise."""
         links = [{} if step["op"] == "stream" else {"from": f"n{i - 1}"} for i, step in enumerate(steps)]
         nodes = [{"id": f"n{i}", **links[i], **step} for i, step in enumerate(steps)]
-        self.nodes[0].request("/topologies", {"name": name, "nodes": nodes, "config": config})
+        self.nodes[0].request(f"/topologies/{name}", {"name": name, "nodes": nodes, "config": config})
 
     def producer(self, **settings: Any) -> Producer:
         return Producer({**self.client, "partitioner": "murmur2_random", "compression.type": "lz4", **settings})

@@ -15,6 +15,8 @@ use crate::peers::Contact;
 use crate::{Health, Node};
 
 const KAFKA_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// A few slow answers from a busy broker are not an outage.
+const KAFKA_CHECK_RETRIES: usize = 4;
 /// A node that has not reached a leader for this long says that there is none.
 const LEADERLESS_AFTER: Duration = Duration::from_secs(3);
 
@@ -62,8 +64,11 @@ impl Node {
 
     async fn watch_kafka(&self) {
         loop {
-            // One slow answer is not an outage.
-            let health = self.off_thread(|node| node.kafka().health().or_else(|_| node.kafka().health())).await;
+            let retries = if *self.kafka_health.lock() == Some(Ok(())) { KAFKA_CHECK_RETRIES } else { 1 };
+            let check = move |node: &Node| {
+                (0..retries).fold(node.kafka().health(), |health, _| health.or_else(|_| node.kafka().health()))
+            };
+            let health = self.off_thread(check).await;
             match (self.kafka_health.lock().replace(health.clone()), health) {
                 (None | Some(Ok(())), Err(reason)) => tracing::warn!("{reason}; retrying"),
                 (Some(Err(_)), Ok(())) => tracing::info!("Kafka is reachable again"),
