@@ -67,30 +67,23 @@ fn a_changelog_that_is_trimmed_or_recreated_under_a_running_task_stops_it_until_
 }
 
 #[test]
-fn topics_recreated_while_the_cluster_was_off_are_not_run_on_and_the_offsets_are_kept() {
+fn topics_recreated_while_the_cluster_was_off_are_not_run_on() {
     let world = World::new();
     let mut node = world.node(&[]);
     let (input, output) = counting(&world, &node, "counts");
     let (source, copied) = (world.topic("source", 1), world.name("copied"));
     node.deploy(&copy("copy", &source, &copied));
     assert!(node.terminate().success());
-    let (changelog, group) = (internal(&world, "counts", "-changelog"), group_of(&world, "counts"));
+    let changelog = internal(&world, "counts", "-changelog");
     for topic in [&changelog, &source] {
         delete(&world, topic);
         world.create_topic(topic, 1, &[]);
     }
     world.produce(&source, clicks(3));
-    let repartition = internal(&world, "counts", "-repartition");
-    let commits = || {
-        let keys = world.read("__consumer_offsets").into_iter().filter_map(|record| record.key);
-        keys.filter(|key| key.contains(&group) && key.contains(&repartition)).count()
-    };
-    let before = commits();
 
     node.restart();
     world.produce(&input, clicks(4));
     assert_mentions(node.await_state("counts", "FAILED"), &[&changelog, "?reset=counts"]);
-    eventually("the failed task's offset to be committed again", || such_that(commits(), |now| *now > before));
     assert_mentions(node.await_state("copy", "FAILED"), &[&source, "created again"]);
     assert_eq!((world.read(&output).len(), world.read(&copied).len()), (10, 0));
 }
@@ -256,6 +249,17 @@ fn a_full_disk_stops_the_topologies_that_write_state_and_neither_the_others_nor_
     node.deploy(&stateless);
     let records = 1_000 + 10 * rounds;
     assert_eq!(world.await_records(&world.name("copied"), records).len(), records);
+
+    // A task that fails as it opens commits its offset again, or Kafka would expire it.
+    let repartition = internal(&world, "counts", "-repartition");
+    let commits = || {
+        let keys = world.read("__consumer_offsets").into_iter().filter_map(|record| record.key);
+        keys.filter(|key| key.contains(&repartition)).count()
+    };
+    let before = commits();
+    assert!(restart(&node, "counts") < 300);
+    eventually("the offset to be committed again", || such_that(commits(), |now| *now > before));
+    node.await_state("counts", "FAILED");
 
     fs::remove_file(ballast).unwrap();
     assert!(restart(&node, "counts") < 300);

@@ -4,6 +4,7 @@ use std::{
     process::ExitStatus,
     sync::{LazyLock, Mutex},
     thread,
+    time::Duration,
 };
 
 use millrace_localkafka::{Signal, Tethered, free_port};
@@ -205,6 +206,8 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         if thread::panicking() {
+            let status = self.request(Method::GET, "/topologies?expand=status").timeout(Duration::from_secs(5));
+            eprintln!("--- the topologies of {} ---\n{}", self.address, Answer::to(status).body);
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             let tail = lines[lines.len().saturating_sub(LOG_LINES_ON_FAILURE)..].join("\n");

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use millrace_engine::{HeaderVisitor, OutputRecord, RawHeaders, RawRecord};
-use rdkafka::bindings::{rd_kafka_admin_op_t as AdminOp, rd_kafka_vtype_t as Field, *};
+use rdkafka::bindings::{
+    rd_kafka_AclOperation_t as Operation, rd_kafka_admin_op_t as AdminOp, rd_kafka_vtype_t as Field, *,
+};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, TopicPartitionList};
 
@@ -467,8 +469,14 @@ pub struct Replication {
     pub replicas: usize,
 }
 
-/// Each topic's name, with its id and partitions.
-pub type Described = (String, Result<(String, Vec<Replication>), Error>);
+pub struct TopicFacts {
+    pub id: String,
+    pub partitions: Vec<Replication>,
+    pub may_read: bool,
+    pub may_write: bool,
+}
+
+pub type Described = (String, Result<TopicFacts, Error>);
 
 pub fn describe_topics(client: &impl Native, names: &[&str], timeout: Duration) -> Result<Vec<Described>, Error> {
     let names = names.iter().map(|name| c_string(name)).collect::<Result<Vec<_>, _>>()?;
@@ -479,6 +487,7 @@ pub fn describe_topics(client: &impl Native, names: &[&str], timeout: Duration) 
             rd_kafka_TopicCollection_destroy,
         );
         let result = admin(client, timeout, |client, options, queue| {
+            owned_error(rd_kafka_AdminOptions_set_include_authorized_operations(options, 1))?;
             rd_kafka_DescribeTopics(client, topics.0, options, queue);
             Ok(())
         })?;
@@ -490,7 +499,16 @@ pub fn describe_topics(client: &impl Native, names: &[&str], timeout: Duration) 
         let describe = |topic| {
             let facts = borrowed_error(rd_kafka_TopicDescription_error(topic)).map(|()| {
                 let id = text(rd_kafka_Uuid_base64str(rd_kafka_TopicDescription_topic_id(topic)));
-                (id, items(topic, rd_kafka_TopicDescription_partitions).into_iter().map(replication).collect())
+                let partitions =
+                    items(topic, rd_kafka_TopicDescription_partitions).into_iter().map(replication).collect();
+                let mut count = 0;
+                let first = rd_kafka_TopicDescription_authorized_operations(topic, &mut count);
+                // As numbers, since a broker may name an operation that the enum lacks. It may also name none.
+                let allowed = slice(first.cast::<u32>(), count);
+                let may = |operation: Operation| allowed.is_none_or(|allowed| allowed.contains(&(operation as u32)));
+                let (may_read, may_write) =
+                    (may(Operation::RD_KAFKA_ACL_OPERATION_READ), may(Operation::RD_KAFKA_ACL_OPERATION_WRITE));
+                TopicFacts { id, partitions, may_read, may_write }
             });
             (text(rd_kafka_TopicDescription_name(topic)), facts)
         };

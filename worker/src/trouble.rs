@@ -13,6 +13,8 @@ pub enum Trouble {
     Lasting(Box<Failure>),
     /// Local state cannot be read, and is rebuilt from the changelog.
     Damaged(String),
+    /// Local state cannot be written. It passes if that ends soon, and lasts otherwise.
+    Disk(String),
 }
 
 impl Trouble {
@@ -44,9 +46,7 @@ impl From<StoreError> for Trouble {
         match error {
             StoreError::Corrupt(reason) => Self::Damaged(reason),
             StoreError::Lost => Self::Passing(error.to_string()),
-            StoreError::Io(_) => Self::lasting(format!(
-                "{error}. Check the disk of this worker's data folder, then restart the topology"
-            )),
+            StoreError::Io(_) => Self::Disk(error.to_string()),
         }
     }
 }

@@ -47,12 +47,11 @@ impl Kafka {
         names.sort_unstable();
         names.dedup();
         let mut found = BTreeMap::new();
-        if names.is_empty() {
-            return Ok(found);
-        }
-        for (name, facts) in raw::describe_topics(&self.0.admin, &names, REQUEST_TIMEOUT)? {
+        for (name, facts) in self.topic_facts(&names)? {
             match facts {
-                Ok((id, partitions)) => drop(found.insert(name, TopicInfo { id, partitions: partitions.len() as u32 })),
+                Ok(raw::TopicFacts { id, partitions, .. }) => {
+                    drop(found.insert(name, TopicInfo { id, partitions: partitions.len() as u32 }))
+                }
                 Err(error) if error.code == Code::UnknownTopicOrPartition => {}
                 Err(error) => return Err(KafkaError::about(&format!("topic '{name}'"), error.code)),
             }
@@ -60,15 +59,20 @@ impl Kafka {
         Ok(found)
     }
 
+    /// What the brokers say of each topic, or why they will not.
+    pub(crate) fn topic_facts(&self, names: &[&str]) -> Result<Vec<raw::Described>, KafkaError> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(raw::describe_topics(&self.0.admin, names, REQUEST_TIMEOUT)?)
+    }
+
     /// Why one of the topics can take no writes for now, if one cannot. A missing or forbidden one is passed over.
     pub(crate) fn unwritable(&self, names: &BTreeSet<String>) -> Result<Option<String>, KafkaError> {
-        if names.is_empty() {
-            return Ok(None);
-        }
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         let mut short_of_replicas = BTreeMap::new();
-        for (name, facts) in raw::describe_topics(&self.0.admin, &names, REQUEST_TIMEOUT)? {
-            let partitions = facts.map_or_else(|_| Vec::new(), |(_, partitions)| partitions);
+        for (name, facts) in self.topic_facts(&names)? {
+            let partitions = facts.map_or_else(|_| Vec::new(), |facts| facts.partitions);
             if partitions.iter().any(|partition| !partition.has_leader) {
                 return Ok(Some(format!("a partition of topic '{name}' has no leader")));
             }

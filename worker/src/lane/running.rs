@@ -211,6 +211,7 @@ impl Running {
             Some(Trouble::Lasting(failure)) if self.ending.is_none() => {
                 self.ending = Some(Ending::Failed(failure.clone()))
             }
+            Some(disk @ Trouble::Disk(_)) => self.ending = Some(Ending::Broken(disk.clone())),
             Some(Trouble::Passing(reason)) => (self.more, self.outage) = (true, Some((reason.clone(), now))),
             _ => {}
         }

@@ -15,6 +15,8 @@ use crate::worker::Shared;
 const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(25);
 const TELLING_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(5);
+/// RocksDB takes writes again some seconds after a full disk has room.
+const DISK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a slot needs of its lane.
 pub struct Surroundings {
@@ -40,6 +42,7 @@ pub struct Slot {
     setback: Option<String>,
     retry_pause: Duration,
     rebuild: Rebuild,
+    disk_failed_at: Option<Instant>,
     /// When its offsets are to be committed again, if it is not running then.
     keep_offsets_at: Instant,
     pub is_keeping_offsets: bool,
@@ -64,6 +67,7 @@ impl Slot {
             setback: None,
             retry_pause: FIRST_RETRY_PAUSE,
             rebuild: Rebuild::NotTried,
+            disk_failed_at: None,
             keep_offsets_at: Instant::now() + RECOMMIT_INTERVAL,
             is_keeping_offsets: false,
             lag: 0,
@@ -87,7 +91,7 @@ impl Slot {
     }
 
     pub fn note_commit(&mut self) {
-        (self.setback, self.retry_pause) = (None, FIRST_RETRY_PAUSE);
+        (self.setback, self.retry_pause, self.disk_failed_at) = (None, FIRST_RETRY_PAUSE, None);
     }
 
     /// Drops the task with all that it has not committed. It opens again from what Kafka holds, if that can help.
@@ -106,6 +110,14 @@ impl Slot {
             Trouble::Lasting(failure) => {
                 self.keep_offsets_at = Instant::now();
                 Phase::Failed(failure)
+            }
+            Trouble::Disk(reason) if self.disk_failed_at.get_or_insert_with(Instant::now).elapsed() < DISK_PATIENCE => {
+                return self.set_back(Trouble::Passing(reason));
+            }
+            Trouble::Disk(reason) => {
+                return self.set_back(Trouble::lasting(format!(
+                    "{reason}. Check the disk of this worker's data folder, then restart the topology"
+                )));
             }
             Trouble::Damaged(reason) if self.rebuild == Rebuild::NotTried => {
                 tracing::warn!(task = %self.grant.task, reason, "rebuilding damaged local state from the changelog");

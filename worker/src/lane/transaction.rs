@@ -1,7 +1,7 @@
 //! One transactional producer, and the sending of sealed batches through it.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -70,6 +70,13 @@ struct Target {
     looked_up: Instant,
 }
 
+#[derive(Default)]
+struct Use {
+    is_written: bool,
+    /// A group that commits offsets of the topic.
+    read_by: Option<String>,
+}
+
 pub struct Transactions {
     targets: HashMap<String, Rc<Target>>,
     producer: Arc<Producer>,
@@ -80,7 +87,7 @@ pub struct Transactions {
     flushes: u64,
     is_open: bool,
     /// The topics that the open transaction writes or commits offsets of.
-    involved: BTreeSet<String>,
+    involved: BTreeMap<String, Use>,
     checked: Instant,
 }
 
@@ -102,7 +109,7 @@ impl Transactions {
             round: 0,
             flushes: 0,
             is_open: false,
-            involved: BTreeSet::new(),
+            involved: BTreeMap::new(),
             checked: Instant::now(),
         })
     }
@@ -155,7 +162,7 @@ impl Transactions {
         let undelivered = self.producer.context().undelivered.lock().take();
         let unexplained = matches!(setback, Setback::Aborted { culprit: None, .. });
         let cause = undelivered.map(|(topic, code)| Setback::about(&topic, code));
-        Err(cause.or_else(|| unexplained.then(|| self.deleted_topic())?).unwrap_or(setback))
+        Err(cause.or_else(|| unexplained.then(|| self.topic_at_fault())?).unwrap_or(setback))
     }
 
     fn begin(&mut self) -> Result<(), Setback> {
@@ -260,7 +267,11 @@ impl Transactions {
                 blueprint.input_topics(grant.task.sub, grant.task.partition).iter().zip(&sealed.positions)
             {
                 if let Some(topic) = topic {
-                    self.involved.insert(topic.clone());
+                    self.involved
+                        .entry(topic.clone())
+                        .or_default()
+                        .read_by
+                        .get_or_insert_with(|| blueprint.names.stem.clone());
                     positions::add(offsets, topic, grant.task.partition, *position, note);
                 }
             }
@@ -293,9 +304,17 @@ impl Transactions {
             match call() {
                 Ok(()) => return Ok(()),
                 Err(error) if error.requires_abort => {
-                    return Err(match group.filter(|_| error.code == Code::GroupAuthorizationFailed) {
-                        Some(group) => Setback::about(group, error.code),
-                        None => Setback::Aborted { culprit: None, trouble: Trouble::Passing(error.message) },
+                    return Err(match (group, error.code) {
+                        (Some(group), Code::GroupAuthorizationFailed) => Setback::about(group, error.code),
+                        // The offsets may still arrive, and Kafka would add them to this producer's next transaction.
+                        (
+                            Some(_),
+                            Code::OperationTimedOut
+                            | Code::TimedOutQueue
+                            | Code::RequestTimedOut
+                            | Code::BrokerTransportFailure,
+                        ) => Setback::Lost(error.message),
+                        _ => Setback::Aborted { culprit: None, trouble: Trouble::Passing(error.message) },
                     });
                 }
                 Err(error) if error.retriable => self.check_wanted()?,
@@ -316,19 +335,36 @@ impl Transactions {
         if self.checked.elapsed() < PATIENCE {
             return Ok(());
         }
-        let deleted = self.deleted_topic();
+        let fault = self.topic_at_fault();
         self.checked = Instant::now();
-        deleted.map_or(Ok(()), Err)
+        fault.map_or(Ok(()), Err)
     }
 
-    fn deleted_topic(&self) -> Option<Setback> {
-        let existing = self.kafka.describe(&self.involved.iter().map(String::as_str).collect::<Vec<_>>()).ok()?;
-        let deleted = self.involved.iter().find(|topic| !existing.contains_key(*topic))?;
-        Some(Setback::about(deleted, Code::UnknownTopic))
+    /// One that is deleted or forbidden. librdkafka's own error does not say which.
+    fn topic_at_fault(&self) -> Option<Setback> {
+        let described = self.kafka.topic_facts(&self.involved.keys().map(String::as_str).collect::<Vec<_>>()).ok()?;
+        described.into_iter().find_map(|(topic, facts)| {
+            let (may_read, may_write) = match facts {
+                Ok(facts) => (facts.may_read, facts.may_write),
+                Err(error) if error.code == Code::TopicAuthorizationFailed => (false, false),
+                Err(error) => {
+                    return (error.code == Code::UnknownTopicOrPartition)
+                        .then(|| Setback::about(&topic, Code::UnknownTopic));
+                }
+            };
+            let Use { is_written, read_by } = self.involved.get(&topic)?;
+            if *is_written && !may_write {
+                return Some(Setback::about(&topic, Code::TopicAuthorizationFailed));
+            }
+            let cause =
+                "Kafka refuses to let us read (Topic authorization failed). Grant it, then restart the topology";
+            let culprit = Some(read_by.clone().filter(|_| !may_read)?);
+            Some(Setback::Aborted { culprit, trouble: Trouble::in_topic(&topic, cause) })
+        })
     }
 
     fn target(&mut self, name: &str, create: Option<NewTopicSpec>) -> Result<Rc<Target>, Setback> {
-        self.involved.insert(name.to_owned());
+        self.involved.entry(name.to_owned()).or_default().is_written = true;
         if let Some(target) = self.targets.get(name).filter(|target| target.looked_up.elapsed() < TOPIC_CACHE_AGE) {
             return Ok(target.clone());
         }

@@ -90,7 +90,7 @@ impl Follower {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.trouble, Some(Trouble::Lasting(_) | Trouble::Damaged(_)))
+        matches!(self.trouble, Some(Trouble::Lasting(_) | Trouble::Damaged(_) | Trouble::Disk(_)))
     }
 
     pub fn partitions(&self) -> usize {
