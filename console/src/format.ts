@@ -14,6 +14,14 @@ export function formatBytes(bytes: number): string {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${byteUnits[power]}`;
 }
 
+const spanUnits = { d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 };
+
+/** A length of time, in the largest unit that it has two of. */
+export function formatSpan(ms: number): string {
+  const [unit, size] = Object.entries(spanUnits).find(([, size]) => Math.abs(ms) >= 2 * size) ?? ["s", 1000];
+  return `${formatExact(Math.round(ms / size) || 0)} ${unit}`;
+}
+
 /** In UTC. A time too large for a date, or for a double, is shown as its digits. */
 export function formatTime(epochMs: number | null | undefined): string {
   if (epochMs === null || epochMs === undefined) return "";

@@ -32,9 +32,17 @@ export function toTyped(value: unknown, indent?: number): string {
   return typeof value === "string" && parseTyped(value) === value ? value : JSON.stringify(value, null, indent);
 }
 
+export function parseHeaders(text: string): Record<string, string> {
+  const headers = parseTyped(text) ?? {};
+  if (!isObject(headers)) throw new Error('Headers are a JSON object, such as `{"source": "web"}`.');
+  return headers as Record<string, string>;
+}
+
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON(value);
 }
+
+export const sameJson = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
 
 export const asList = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 export const asObject = (value: unknown): JsonObject => (isObject(value) ? value : {});
@@ -74,3 +82,10 @@ export const fromPointer = (pointer: string): string[] =>
     .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 
 export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) + "\n";
+
+/** The bounds in a windowed key, which is `{key, window}`. */
+export function windowOf(key: unknown): { start: number; end: number } | undefined {
+  const { start, end } = asObject(asObject(key).window);
+  const isWindowed = Object.keys(asObject(key)).join() === "key,window";
+  return isWindowed && typeof start === "number" && typeof end === "number" ? { start, end } : undefined;
+}

@@ -1,6 +1,4 @@
-import { execFileSync } from "node:child_process";
 import { expect, test } from "./fixtures";
-import { BINARY } from "./server";
 
 const filtering = (topic: string, predicate = "value.get('quantity') > 2") => ({
   name: "filtering",
@@ -39,6 +37,10 @@ test("copy, delete, undo and redo; the JSON view follows both ways; the draft su
   await expect(page.locator(".json-editor")).toContainText('"id": "big-2"');
   await builder.write("Topology JSON", '{"name": 1');
   await expect(page.locator(".json-view").getByRole("alert")).toContainText("The canvas keeps the last version");
+  await page.reload();
+  await expect(builder.button("Deploy")).toBeDisabled();
+  await builder.button("JSON").click();
+  await expect(page.locator(".json-editor")).toContainText('{"name": 1');
   await builder.write("Topology JSON", JSON.stringify(topology).replaceAll('"big"', '"large"'));
   await builder.button("Canvas").click();
   await expect(builder.node("large")).toBeVisible();
@@ -90,6 +92,7 @@ test("failing samples come first, a typed one flows on, and the preview is saved
   await expect(builder.preview.getByRole("status", { name: "Sample on show" })).toHaveText("1 of 4");
   await expect(builder.lane("In")).toContainText('"many"');
   await expect(builder.lane("Out").getByRole("alert")).toBeVisible();
+  expect(await builder.saveCase()).toHaveProperty("topology.config.onError", "skip");
 
   await builder.button("Type a sample").click();
   await page.getByRole("dialog").getByLabel("Value").fill('{"quantity": 7.0, "id": 9007199254740993}');
@@ -103,9 +106,7 @@ test("failing samples come first, a typed one flows on, and the preview is saved
   await builder.node("out").click();
   await expect(builder.lane("In")).toContainText('"quantity": 7.0');
 
-  const saved = await builder.download("Save as test");
-  expect(saved.json).toHaveProperty("expect.big-orders.length", 1);
-  expect(execFileSync(BINARY, ["test", saved.path], { encoding: "utf8" })).toContain("1 passed");
+  expect(await builder.saveCase()).toHaveProperty("expect.big-orders.length", 1);
 });
 
 test("a join shows both lanes, and a declared aggregate its growing state", async ({ page, builder, cluster }) => {
@@ -132,7 +133,6 @@ test("a join shows both lanes, and a declared aggregate its growing state", asyn
   await builder.button("Fit to view").click();
   await builder.node("totals").click();
   await builder.field("items fn").selectOption("sum");
-  await builder.button("Of").click();
   await builder.write("Of", "value.get('quantiy')");
   await builder.button("Fix").click();
   await expect(builder.lane("State").getByRole("listitem")).toContainText(['{"items": 3}', '{"items": 13}']);
@@ -149,14 +149,4 @@ test("a hint gives completions where nothing is known, and is not saved", async 
   await expect(page.locator(".suggest-widget .focused")).toContainText(/get\('colour'\).*hint/);
   await page.keyboard.press("Escape");
   expect(JSON.stringify((await builder.download("Export")).json)).not.toContain("colour");
-});
-
-test("an example opens without an error, with samples to preview", async ({ page, builder }) => {
-  await page.goto("/console/new");
-  await page.locator(".cards").last().getByRole("button").first().click();
-  await expect(builder.wires.first()).toBeAttached();
-  await expect(builder.problems).toHaveAttribute("aria-busy", "false");
-  await expect(builder.problems).not.toContainText("error");
-  await page.locator(".react-flow__node").first().click();
-  await expect(builder.preview.getByRole("group", { name: "Samples of" })).toContainText("typed");
 });

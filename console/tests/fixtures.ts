@@ -1,6 +1,7 @@
 import { test as base, expect, type APIRequestContext, type Locator, type Page } from "@playwright/test";
+import { execFileSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
-import { ADMIN_TOKEN } from "./server";
+import { ADMIN_TOKEN, BINARY } from "./server";
 
 export { expect };
 
@@ -28,9 +29,9 @@ class Cluster {
     return text && JSON.parse(text);
   }
 
-  async topic(stem: string, records: { key?: unknown; value: unknown; timestamp?: number }[]): Promise<string> {
+  async topic(stem: string, records: object[], partitions = 1): Promise<string> {
     const name = unique(stem);
-    await this.call("POST", "/topics", { name });
+    await this.call("POST", "/topics", { name, partitions });
     if (records.length > 0) await this.produce(name, records);
     return name;
   }
@@ -66,12 +67,17 @@ class Builder {
   field = (name: string) => this.drawer.getByLabel(name, { exact: true }).filter({ visible: true });
   button = (name: string) => this.page.getByRole("button", { name, exact: true });
 
-  async import(topology: object) {
+  import(topology: object) {
+    return this.importFile("topology.json", JSON.stringify(topology, null, 2));
+  }
+
+  /** As an editor on Windows saves it. */
+  async importFile(name: string, text: string) {
     await this.page.goto("/console/new");
     const choosing = this.page.waitForEvent("filechooser");
     await this.page.getByRole("button", { name: "From a file" }).click();
-    const buffer = Buffer.from("\uFEFF" + JSON.stringify(topology, null, 2).replaceAll("\n", "\r\n"));
-    await (await choosing).setFiles({ name: "topology.json", mimeType: "application/json", buffer });
+    const buffer = Buffer.from("\uFEFF" + text.replaceAll("\n", "\r\n"));
+    await (await choosing).setFiles({ name, mimeType: "text/plain", buffer });
     await expect(this.page.locator(".react-flow__node").first()).toBeVisible();
   }
 
@@ -103,6 +109,13 @@ class Builder {
     const path = test.info().outputPath(download.suggestedFilename());
     await download.saveAs(path);
     return { path, json: JSON.parse(await readFile(path, "utf8")) };
+  }
+
+  /** Saves the preview as a case, which `millrace test` must pass. */
+  async saveCase(): Promise<unknown> {
+    const { path, json } = await this.download("Save as test");
+    expect(execFileSync(BINARY, ["test", path], { encoding: "utf8" })).toContain("1 passed");
+    return json;
   }
 
   async deploy() {

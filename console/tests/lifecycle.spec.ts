@@ -51,6 +51,18 @@ test("a running topology is watched, paused, edited with a plan, stopped and del
   await page.getByRole("link", { name: "Versions" }).click();
   await expect(page.getByRole("table", { name: "Versions" })).toContainText("added counted, removed seen");
 
+  await test.step("a look at an old version is not what Edit resumes", async () => {
+    await builder.button("Open as draft").click();
+    await expect(builder.node("seen")).toBeVisible();
+    await page.getByRole("link", { name: "Version 1, in place of 2" }).click();
+    await builder.button("Edit").click();
+    await builder.node("counted").click();
+    await builder.rename("other");
+    await builder.button("Discard changes").click();
+    await expect(builder.node("counted")).toBeAttached();
+    await page.getByRole("link", { name: "Editing version 2" }).click();
+  });
+
   await builder.button("Stop").click();
   await expect(state).toHaveText("Stopped");
   await page.getByRole("link", { name: "Offsets" }).click();
@@ -70,5 +82,34 @@ test("a running topology is watched, paused, edited with a plan, stopped and del
   await dialog.getByRole("textbox").fill(name);
   await page.keyboard.press("Enter");
   await expect(page.getByRole("heading", { name: "Topologies" })).toBeVisible();
-  await expect(page.getByRole("link", { name })).toBeHidden();
+  await expect(page.getByRole("table", { name: "Topologies" }).getByRole("link", { name })).toBeHidden();
+});
+
+test("each branch into a merge has its rate, and a window shows its clocks", async ({ page, builder, cluster }) => {
+  const [topic, name] = [await cluster.topic("numbers", [], 2), unique("routing")];
+  const branches = [{ name: "odd", predicate: "value % 2 == 1" }, { name: "even" }];
+  const nodes = [
+    { id: "in", op: "stream", topic },
+    { id: "route", op: "split", from: "in", branches },
+    { id: "both", op: "merge", from: ["route.odd", "route.even"] },
+    { id: "all", op: "groupBy", from: "both", key: "'all'" },
+    { id: "n", op: "count", from: "all", window: { type: "tumbling", size: "1m", grace: 0 } },
+  ];
+  await cluster.call("POST", "/topologies", { name, config: { maxIdle: "1h" }, nodes });
+  await page.goto(`/console/topologies/${name}`);
+  await expect(page.getByRole("status", { name: "State" })).toHaveText("Running", { timeout: 60_000 });
+  const wire = (output: string) => builder.wires.and(page.locator(`[data-id^="${output}>"]`));
+  await expect(wire("route.odd")).toHaveText("0/s");
+
+  await cluster.produce(topic, [
+    { key: "a", value: 1, partition: 0, timestamp: Date.UTC(2024, 0, 1) },
+    { key: "a", value: 3, partition: 1, timestamp: Date.UTC(2024, 0, 2) },
+  ]);
+  await expect(wire("route.odd")).not.toHaveText("0/s");
+  await expect(wire("route.even")).toHaveText("0/s");
+
+  await builder.node("n").click();
+  await expect(page.getByRole("complementary", { name: "Node n" })).toContainText(/2024-01-01 00:00:00Waits for.*0/);
+  await page.getByRole("link", { name: "Clocks" }).click();
+  await expect(page.getByRole("table", { name: "Clocks" })).toContainText(/2024-01-01 00:00:00.*partition 0/);
 });

@@ -19,6 +19,15 @@ for (const [onError, path] of [
     await expect(builder.preview.getByRole("group", { name: "Samples of in" })).toContainText("typed");
     await expect(builder.lane("In")).toContainText('"divisor": 0');
     await expect(builder.lane("Out").getByRole("alert")).toContainText(/zero/i);
+    if (onError === "deadLetter") return;
+
+    await cluster.produce(topic, [{ key: "k", value: { divisor: 5 } }]);
+    await page.goBack();
+    await builder.button("Skip the record").click();
+    await builder.button("Skip").click();
+    await expect(page.getByRole("dialog")).toBeHidden();
+    await page.goto(`/console/topics/${name}-out`);
+    await expect(page.getByRole("table", { name: "Records" })).toContainText('"k"2');
   });
 }
 
@@ -36,8 +45,12 @@ test("a topic is created and written to, and its records are shown as text with 
   await dialog.getByRole("button", { name: "Produce" }).click();
   await expect(dialog.getByRole("alert")).toContainText("not JSON");
   await dialog.getByRole("textbox", { name: "Value" }).fill(value);
+  await dialog.getByRole("textbox", { name: "Key" }).fill("1001");
   await dialog.getByRole("button", { name: "Produce" }).click();
   await expect(page.getByRole("table", { name: "Records" })).toContainText(value);
+
+  await page.getByRole("button", { name: "Produce" }).click();
+  await expect(dialog.getByRole("textbox", { name: "Key" })).toHaveValue("1001");
 });
 
 test.describe("without a token", () => {

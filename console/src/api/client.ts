@@ -17,7 +17,11 @@ export class ApiFailure extends Error {
   }
 }
 
-export const UNREACHABLE = "The node does not answer. Check that it is running; the console keeps trying.";
+export const POLL_MS = 2000;
+
+const UNREACHABLE = "The node does not answer. Check that it is running; the console keeps trying.";
+const UNANSWERED =
+  "The node did not answer. Check that it is running, and whether this took effect, before you try again.";
 
 export const api = createClient<paths>();
 
@@ -26,7 +30,8 @@ api.use({
     const token = savedToken();
     if (token && !request.headers.has("Authorization")) request.headers.set("Authorization", `Bearer ${token}`);
   },
-  onError: () => new ApiFailure(UNREACHABLE, 0),
+  onError: ({ request, schemaPath }) =>
+    new ApiFailure(request.method === "GET" || schemaPath.endsWith("/plan") ? UNREACHABLE : UNANSWERED, 0),
 });
 
 interface Answer<T> {
@@ -50,7 +55,14 @@ export async function exactBody<T>(request: Promise<Answer<string>>): Promise<T>
 
 export const queryClient: QueryClient = new QueryClient({
   // The node is often on loopback, which works while the browser is "offline".
-  defaultOptions: { queries: { retry: false, networkMode: "always" }, mutations: { networkMode: "always" } },
+  defaultOptions: {
+    queries: {
+      retry: false,
+      networkMode: "always",
+      refetchInterval: ({ state: { error } }) => error instanceof ApiFailure && error.status === 0 && POLL_MS,
+    },
+    mutations: { networkMode: "always" },
+  },
   queryCache: new QueryCache({
     onError(error, query) {
       const refused = error instanceof ApiFailure && error.status === 401;

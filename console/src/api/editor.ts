@@ -1,7 +1,7 @@
 /** The editor's routes, over one WebSocket that is opened again whenever it is needed. */
 
 import { parseExact } from "../json";
-import { ApiFailure, UNREACHABLE, type Schemas } from "./client";
+import { ApiFailure, type Schemas } from "./client";
 import { savedToken } from "./token";
 
 export type EditorRequest = Schemas["EditorRequest"];
@@ -12,6 +12,7 @@ interface Answers {
   complete: Schemas["Completions"];
   tokens: Schemas["Tokens"];
   hover: Schemas["Hover"];
+  schema: Schemas["ProposedSchema"];
 }
 
 interface Reply {
@@ -20,6 +21,10 @@ interface Reply {
   error?: Schemas["ApiError"];
   cancelled?: boolean;
 }
+
+const CLOSED =
+  "The editor's WebSocket is closed, so nothing is checked or previewed; the console keeps trying. If the node is up, " +
+  "a proxy may not be passing WebSockets, or the draft and its samples are larger than a request may be.";
 
 const waiting = new Map<number, PromiseWithResolvers<unknown>>();
 let socket: Promise<WebSocket> | undefined;
@@ -40,7 +45,7 @@ function open(): Promise<WebSocket> {
   opening.onmessage = (message: MessageEvent<string>) => settle(parseExact(message.data) as Reply);
   opening.onclose = () => {
     socket = undefined;
-    for (const id of waiting.keys()) settle({ id, error: { message: UNREACHABLE, error_code: 0 } });
+    for (const id of waiting.keys()) settle({ id, error: { message: CLOSED, error_code: 0 } });
   };
   return new Promise((resolve) => (opening.onopen = () => resolve(opening)));
 }

@@ -3,9 +3,7 @@
 import { useMutation, useQuery, useSuspenseQuery } from "@tanstack/react-query";
 import { Catalog } from "../topology/catalog";
 import type { Topology } from "../topology/model";
-import { api, body, queryClient, type Schemas } from "./client";
-
-export const POLL_MS = 2000;
+import { api, body, POLL_MS, queryClient, type Schemas } from "./client";
 
 export const named = (name: string) => ({ params: { path: { name } } });
 

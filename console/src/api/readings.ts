@@ -2,9 +2,9 @@
 
 import { useQuery } from "@tanstack/react-query";
 import { own } from "../json";
-import { inputsOf, type Topology } from "../topology/model";
-import { api, body, queryClient, type Schemas } from "./client";
-import { named, POLL_MS } from "./queries";
+import { inputsOf, splitOutput, type Topology } from "../topology/model";
+import { api, body, queryClient, POLL_MS, type Schemas } from "./client";
+import { named } from "./queries";
 
 export const HISTORY_MS = 5 * 60_000;
 const RATE_SPAN_READINGS = 3;
@@ -39,11 +39,19 @@ export function rate(readings: Reading[], total: Total, end?: number): number | 
   return seconds ? (growth(readings, total, end) ?? 0) / seconds : undefined;
 }
 
-export function nodeTotal(id: string, side: "records_in" | "records_out"): Total {
-  return (reading) => own(reading.nodes, id)?.[side] ?? 0;
+/** What has left by an output, named as in `from`. What leaves by `late` is what was dropped as late. */
+export function outputTotal(output: string): Total {
+  const [id, port] = splitOutput(output);
+  return (reading) => {
+    const node = own(reading.nodes, id);
+    return (port === undefined ? node?.records_out : own(node?.branches ?? node?.dropped, port)) ?? 0;
+  };
 }
 
 export function sourcesTotal(topology: Topology): Total {
   const sources = topology.nodes.filter((node) => inputsOf(node).length === 0);
-  return (reading) => sources.reduce((sum, node) => sum + nodeTotal(node.id, "records_out")(reading), 0);
+  return (reading) => sources.reduce((sum, node) => sum + outputTotal(node.id)(reading), 0);
 }
+
+export const dropsOf = (readings: Reading[], id: string) =>
+  Object.entries(own(readings.at(-1)?.nodes, id)?.dropped ?? {});

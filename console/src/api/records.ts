@@ -1,6 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { api, exactBody, type Schemas } from "./client";
-import { POLL_MS } from "./queries";
+import { api, exactBody, POLL_MS, type Schemas } from "./client";
 import type { paths } from "./schema";
 
 export type TopicRecord = Schemas["TopicRecord"];

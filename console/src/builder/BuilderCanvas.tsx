@@ -16,7 +16,7 @@ import { edit, select, useBuilder } from "./store";
 
 const MARGIN = 12;
 const NODE_REACH = 80;
-const READABLE_ZOOM = 0.55;
+const READABLE_ZOOM = 0.4;
 const CLOSE_ZOOM = 0.85;
 
 function sideOf({ targetHandle }: Connection | Edge): number | undefined {
@@ -51,7 +51,8 @@ export function BuilderCanvas({ wiring }: { wiring: Wiring }) {
   const flow = useReactFlow();
   // An empty canvas must not jump when its first node is dropped.
   const [fitsAtFirst] = useState(topology.nodes.length > 0);
-  useKeepInSight(findNode(topology, selected.length === 1 ? selected[0] : undefined));
+  const opened = findNode(topology, selected.length === 1 ? selected[0] : undefined);
+  useKeepInSight(opened);
 
   const decorate = useCallback(
     (node: TopologyNode): Decoration => {
@@ -85,6 +86,7 @@ export function BuilderCanvas({ wiring }: { wiring: Wiring }) {
         onMoved={onMoved}
         decorate={decorate}
         fitView={fitsAtFirst}
+        staysWhole={!opened}
         snapToGrid
         snapGrid={[8, 8]}
         connectionRadius={44}

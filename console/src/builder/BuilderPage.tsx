@@ -1,22 +1,23 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { FileQuestionMark } from "lucide-react";
-import { lazy, Suspense, useLayoutEffect, useMemo, useState } from "react";
+import { lazy, Suspense, useEffect, useLayoutEffect, useMemo, useState } from "react";
 import { Group, Panel, Separator } from "react-resizable-panels";
 import { Link } from "wouter";
 import { useCatalog } from "../api/queries";
 import { PreviewPanel } from "../preview/PreviewPanel";
 import type { Catalog } from "../topology/catalog";
-import { loadDraft } from "../topology/drafts";
+import { loadDraft, watchDraft } from "../topology/drafts";
 import { arranged } from "../topology/layout";
 import { findNode } from "../topology/model";
 import { Wiring } from "../topology/wiring";
+import { Button } from "../ui/Button";
 import { Empty, Failure, Loading, Notice } from "../ui/states";
 import { AnalysisContext, useAnalysisOf } from "./analysis";
 import { BuilderCanvas } from "./BuilderCanvas";
 import { NodeDrawer, SettingsDrawer } from "./Drawer";
 import { Palette } from "./Palette";
 import { useShortcuts } from "./shortcuts";
-import { initialState, useBuilder } from "./store";
+import { adopt, editDraft, initialState, useBuilder } from "./store";
 import { Toolbar, type View } from "./Toolbar";
 import "./builder.css";
 
@@ -33,6 +34,11 @@ export default function BuilderPage({ id }: { id: string }) {
     const draft = { ...stored, topology: arranged(stored.topology, catalog) };
     useBuilder.setState(initialState(draft, node ? [node.id] : []), true);
   }, [stored, catalog]);
+
+  useEffect(
+    () => watchDraft(id, (saved) => adopt({ ...saved, topology: arranged(saved.topology, catalog) })),
+    [id, catalog],
+  );
 
   if (!stored) {
     return (
@@ -65,6 +71,18 @@ function Builder({ catalog }: { catalog: Catalog }) {
         onSettings={setSettingsWanted}
       />
       {unsaved && <Notice tone="error">{unsaved}</Notice>}
+      {draft.unread !== undefined && view === "Canvas" && (
+        <Notice
+          tone="warning"
+          action={
+            <Button className="small" onClick={() => editDraft({ unread: undefined })}>
+              Discard the text
+            </Button>
+          }
+        >
+          The JSON view holds text that cannot be read yet. Mend it there, or discard it, before you deploy.
+        </Notice>
+      )}
       {analysis.error && <Failure error={analysis.error} />}
       <Group className="builder">
         <Panel id="work" minSize={360}>

@@ -78,7 +78,7 @@ function PlanView({ plan, draft: { topology, base }, catalog }: { plan: Plan; dr
     ["Guarantee", [setting("guarantee")]],
     ["On error", [setting("onError")]],
   ];
-  const isUnseen = plan.version && (base?.name !== topology.name || base.version !== plan.version);
+  const isUnseen = plan.version && (base?.topology.name !== topology.name || base.version !== plan.version);
   return (
     <>
       <p className="muted">

@@ -5,7 +5,7 @@ import type { Operator } from "../topology/catalog";
 import { findNode } from "../topology/model";
 import type { Wiring } from "../topology/wiring";
 import { addNext } from "./actions";
-import { useBuilder } from "./store";
+import { select, useBuilder } from "./store";
 
 export const OPERATOR_DRAG = "application/x-millrace-operator";
 
@@ -29,6 +29,10 @@ export function Palette({ wiring }: { wiring: Wiring }) {
     useBuilder((state) => state.selected.at(-1)),
   );
   const found = matching(wiring.catalog.operators, search);
+  const wanted = search.trim().toLowerCase();
+  const nodes = wanted ? wiring.topology.nodes.filter(({ id }) => id.toLowerCase().includes(wanted)) : [];
+  // An operator's name means the operator; a node's goes before a word in some operator's description.
+  const nodesFirst = nodes.length > 0 && !found[0]?.title.toLowerCase().includes(wanted);
 
   const follows = (operator: Operator) =>
     !anchor ||
@@ -41,17 +45,43 @@ export function Palette({ wiring }: { wiring: Wiring }) {
     setSearch("");
   }
 
+  function goTo(id: string) {
+    select([id]);
+    setSearch("");
+    document
+      .querySelector<HTMLElement>(`.react-flow__node[data-id="${CSS.escape(id)}"]`)
+      ?.focus({ preventScroll: true });
+  }
+
+  function takeFirst() {
+    if (nodesFirst) goTo((nodes.find(({ id }) => id.toLowerCase() === wanted) ?? nodes[0]!).id);
+    else if (wanted && found[0]) add(found[0]);
+  }
+
+  const goToSection = nodes.length > 0 && (
+    <section>
+      <h3>Go to</h3>
+      {nodes.map(({ id, op }) => (
+        <button key={id} onClick={() => goTo(id)}>
+          <OperatorIcon operator={wiring.catalog.operator(op)} />
+          <span className="clip">{id}</span>
+        </button>
+      ))}
+    </section>
+  );
+
   return (
     <aside ref={palette} className="palette" aria-label="Operators">
       <input
-        aria-label="Find an operator"
-        placeholder="Add…  Ctrl K"
+        aria-label="Find an operator or a node"
+        placeholder="Add or find… Ctrl K"
         value={search}
         onChange={(event) => setSearch(event.target.value)}
-        onKeyDown={(event) => event.key === "Enter" && search && found[0] && add(found[0])}
+        onKeyDown={(event) => event.key === "Enter" && takeFirst()}
       />
       <div className="palette-list">
-        {[...Map.groupBy(found, (operator) => (search ? "Matches" : operator["x-group"]))].map(([group, operators]) => (
+        {nodesFirst && goToSection}
+        {[...Map.groupBy(found, (operator) => (search ? "Add" : operator["x-group"]))].map(([group, operators]) => (
           <section key={group}>
             <h3>{group}</h3>
             {operators.map((operator) => (
@@ -69,7 +99,8 @@ export function Palette({ wiring }: { wiring: Wiring }) {
             ))}
           </section>
         ))}
-        {found.length === 0 && <p className="hint">No operator matches.</p>}
+        {!nodesFirst && goToSection}
+        {found.length + nodes.length === 0 && <p className="hint">No operator or node matches.</p>}
       </div>
     </aside>
   );

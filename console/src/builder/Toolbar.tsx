@@ -13,19 +13,22 @@ import {
 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { FIT } from "../canvas/Canvas";
-import { chooseFile, downloadJson } from "../files";
+import { FIT } from "../canvas/viewport";
+import { downloadJson } from "../files";
 import { plural } from "../format";
 import type { Catalog } from "../topology/catalog";
+import { isUnchanged } from "../topology/drafts";
+import { chooseTopology } from "../topology/importing";
 import { arranged, tidied } from "../topology/layout";
-import { readTopology } from "../topology/model";
+import type { Topology } from "../topology/model";
 import { Button, IconButton } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Segmented } from "../ui/parts";
 import { Failure } from "../ui/states";
 import { isError, useAnalysis } from "./analysis";
 import { DeployDialog } from "./DeployDialog";
-import { edit, redo, select, undo, useBuilder } from "./store";
+import { KeysButton } from "./KeysButton";
+import { edit, editDraft, redo, select, undo, useBuilder } from "./store";
 
 export const VIEWS = ["Canvas", "JSON"] as const;
 export type View = (typeof VIEWS)[number];
@@ -40,16 +43,16 @@ interface Props {
 
 export function Toolbar({ catalog, view, onView, settingsOpen, onSettings }: Props) {
   const { draft, past, future } = useBuilder();
-  const { topology, base } = draft;
+  const { topology, base, restores, unread } = draft;
+  const isBlank = topology.nodes.length === 0;
   const flow = useReactFlow();
   const [deploying, setDeploying] = useState(false);
   const [importError, setImportError] = useState<Error>();
 
   const fit = () => void flow.fitView({ ...FIT, duration: 200 });
 
-  async function importFile(file: File) {
-    const imported = arranged(readTopology(await file.text()), catalog);
-    edit(() => imported);
+  function load(other: Topology) {
+    editDraft({ topology: arranged(other, catalog), unread: undefined });
     fit();
   }
 
@@ -63,14 +66,21 @@ export function Toolbar({ catalog, view, onView, settingsOpen, onSettings }: Pro
         value={topology.name}
         onChange={({ target }) => edit((now) => ({ ...now, name: target.value }), "name")}
       />
-      {base?.name === topology.name ? (
-        <Link className="badge" href={`/topologies/${base.name}`}>
-          Editing version {base.version}
-        </Link>
+      {base?.topology.name === topology.name ? (
+        <>
+          <Link className={restores ? "badge warning" : "badge"} href={`/topologies/${topology.name}`}>
+            {restores ? `Version ${restores}, in place of ${base.version}` : `Editing version ${base.version}`}
+          </Link>
+          {!restores && !isUnchanged(draft) && (
+            <Button className="small" title="Go back to what is deployed" onClick={() => load(base.topology)}>
+              Discard changes
+            </Button>
+          )}
+        </>
       ) : (
         <span className="badge">Draft</span>
       )}
-      <Problems onSettings={() => onSettings(true)} />
+      {!isBlank && <Problems onSettings={() => onSettings(true)} />}
       <span className="grow" />
       <IconButton icon={Undo2} label="Undo" keys="Ctrl Z" disabled={past.length === 0} onClick={undo} />
       <IconButton icon={Redo2} label="Redo" keys="Ctrl Shift Z" disabled={future.length === 0} onClick={redo} />
@@ -86,9 +96,10 @@ export function Toolbar({ catalog, view, onView, settingsOpen, onSettings }: Pro
       <IconButton
         icon={Upload}
         label="Import a file"
-        onClick={() => chooseFile(".json,.jsonc", (file) => void importFile(file).catch(setImportError))}
+        onClick={() => chooseTopology((reading) => void reading.then(load).catch(setImportError))}
       />
       <IconButton icon={Download} label="Export" onClick={() => downloadJson(`${topology.name}.json`, topology)} />
+      <KeysButton />
       <span className="divider" />
       <Segmented label="View" options={VIEWS} value={view} onChange={onView} />
       <Button
@@ -101,7 +112,12 @@ export function Toolbar({ catalog, view, onView, settingsOpen, onSettings }: Pro
       >
         Settings
       </Button>
-      <Button tone="primary" icon={Rocket} onClick={() => setDeploying(true)}>
+      <Button
+        tone="primary"
+        icon={Rocket}
+        disabled={isBlank || unread !== undefined}
+        onClick={() => setDeploying(true)}
+      >
         Deploy
       </Button>
       {deploying && <DeployDialog draft={draft} catalog={catalog} onClose={() => setDeploying(false)} />}

@@ -3,11 +3,10 @@
 import { asList, own, pretty } from "../json";
 import { blank, type Catalog, type Operator } from "../topology/catalog";
 import { connect, copiesFor, renameNode } from "../topology/edits";
-import { COLUMN_GAP, freePlace, NODE_WIDTH } from "../topology/layout";
+import { freePlace, placeAfter } from "../topology/layout";
 import {
   findNode,
   inputsOf,
-  positionOf,
   readTopology,
   unusedName,
   withPosition,
@@ -49,8 +48,7 @@ export function addNext(operator: Operator, fallback: Point, catalog: Catalog) {
     ? undefined
     : outputs.find((output) => !read.includes(output));
   const output = unreadBranch ?? outputs[0];
-  const after = anchor && output ? positionOf(anchor) : undefined;
-  const wanted = after ? { x: after.x + NODE_WIDTH + COLUMN_GAP, y: after.y } : fallback;
+  const wanted = placeAfter(output ? anchor : undefined) ?? fallback;
   const node = withPosition(newNode(operator), freePlace(topology, wanted, catalog));
   const added = { ...topology, nodes: [...topology.nodes, node] };
   edit(() => (output ? connect(added, output, node.id, undefined, catalog) : added));

@@ -2,9 +2,8 @@
 
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { createContext, use, useEffect, useState } from "react";
-import type { Diagnostic, Schemas } from "../api/client";
+import { POLL_MS, type Diagnostic, type Schemas } from "../api/client";
 import { ask, type EditorRequest } from "../api/editor";
-import { POLL_MS } from "../api/queries";
 import { own, parseExact } from "../json";
 import { inputsOf } from "../topology/model";
 import { currentTopology, editorRequest, useBuilder } from "./store";

@@ -8,10 +8,14 @@ const isTyping = ({ target }: Event) =>
   target instanceof Element && target.closest("input, textarea, select, dialog, .monaco-editor") !== null;
 
 const focus = (selector: string) => document.querySelector<HTMLElement>(selector)?.focus();
+const press = (selector: string) => document.querySelector<HTMLElement>(selector)?.click();
 
 export function useShortcuts(catalog: Catalog) {
   useEffect(() => {
-    const anywhere: Record<string, () => void> = { "mod+k": () => focus(".palette input") };
+    const anywhere: Record<string, () => void> = {
+      "mod+k": () => focus(".palette input"),
+      f8: () => press(".problems button"),
+    };
     const onCanvas: Record<string, () => void> = {
       "mod+z": undo,
       "mod+shift+z": redo,
@@ -19,6 +23,7 @@ export function useShortcuts(catalog: Catalog) {
       "mod+a": () => select(currentTopology().nodes.map((node) => node.id)),
       "mod+d": () => paste(selectionText(), catalog),
       e: () => focus(".drawer :is(.native-edit-context, .inputarea, input:not([aria-label='Id']))"),
+      "shift+?": () => press("#keys"),
       escape: () => select([]),
     };
     const onKey = (event: KeyboardEvent) => {

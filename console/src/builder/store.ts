@@ -63,6 +63,18 @@ export function editDraft(change: Partial<Draft>, what?: string) {
   );
 }
 
+/** Takes what another tab made of the draft, as a step that undo takes back. */
+export function adopt(saved: Draft) {
+  const { draft, past, selected } = useBuilder.getState();
+  useBuilder.setState({
+    draft: saved,
+    past: [...past.slice(1 - MAX_UNDO_STEPS), draft],
+    future: [],
+    lastEdit: undefined,
+    selected: selected.filter((id) => findNode(saved.topology, id)),
+  });
+}
+
 export function edit(change: (topology: Topology) => Topology, what?: string) {
   editDraft({ topology: change(currentTopology()) }, what);
 }

@@ -4,7 +4,6 @@ import {
   Panel,
   ReactFlow,
   useReactFlow,
-  useViewportStore,
   type Dimensions,
   type Edge,
   type NodeChange,
@@ -12,20 +11,20 @@ import {
 } from "@xyflow/react";
 import "@xyflow/react/base.css";
 import { Maximize, Minus, Plus } from "lucide-react";
-import { useMemo, useState, type ReactNode } from "react";
+import { useMemo, useState, type CSSProperties } from "react";
 import { useTheme } from "../theme";
 import type { Wire } from "../topology/edits";
-import { inputsOf, positionOf, splitOutput, type Point, type TopologyNode } from "../topology/model";
+import { boundsOf, NODE_WIDTH } from "../topology/layout";
+import { findNode, inputsOf, positionOf, splitOutput, type Point, type TopologyNode } from "../topology/model";
 import { hasSides, SIDES, type Wiring } from "../topology/wiring";
 import { IconButton } from "../ui/Button";
 import { NodeCard, ONLY_INPUT, type CardNode, type Decoration } from "./NodeCard";
+import { FIT, MIN_ZOOM, useShowsAll, useStayWhole, useTextScale } from "./viewport";
 import "./canvas.css";
 
 export type WireEdge = Edge<{ wire: Wire }>;
 
-export const FIT = { maxZoom: 1, padding: "36px" } as const;
-const MINIMAP_FROM_NODES = 20;
-const MINIMAP_FROM_HEIGHT = 600;
+const MINIMAP_FROM_NODES = 12;
 const nodeTypes = { card: NodeCard };
 
 interface Props extends ReactFlowProps<CardNode, WireEdge> {
@@ -35,9 +34,10 @@ interface Props extends ReactFlowProps<CardNode, WireEdge> {
   onSelected: (ids: string[]) => void;
   /** Left out, nodes stay where they are. */
   onMoved?: (places: Map<string, Point>) => void;
+  /** Whether a change in size must not hide nodes that were in sight. */
+  staysWhole?: boolean;
   decorate: (node: TopologyNode) => Decoration;
-  describeWire?: (output: string, target: TopologyNode) => Pick<Edge, "label" | "animated">;
-  children?: ReactNode;
+  describeWire?: (output: string) => Pick<Edge, "label" | "animated">;
 }
 
 function toggled(ids: string[], changes: { id: string; selected: boolean }[]): string[] {
@@ -46,14 +46,28 @@ function toggled(ids: string[], changes: { id: string; selected: boolean }[]): s
   return [...next];
 }
 
+const leftOf = (node: TopologyNode | undefined) => (node && positionOf(node)?.x) ?? 0;
+
 /** Draws a topology. The document stays the one truth: only sizes and a drag under way are kept here. */
-export function Canvas({ wiring, selected, onSelected, onMoved, decorate, describeWire, children, ...rest }: Props) {
+export function Canvas({
+  wiring,
+  selected,
+  onSelected,
+  onMoved,
+  decorate,
+  describeWire,
+  staysWhole = true,
+  ...rest
+}: Props) {
   const flow = useReactFlow();
-  const isTall = useViewportStore((viewport) => viewport.height >= MINIMAP_FROM_HEIGHT);
   const [sizes, setSizes] = useState(new Map<string, Dimensions>());
   const [dragged, setDragged] = useState(new Map<string, Point>());
   const [selectedWires, setSelectedWires] = useState<string[]>([]);
   const { topology, catalog } = wiring;
+  const bounds = useMemo(() => boundsOf(topology, catalog), [topology, catalog]);
+  const showsAll = useShowsAll(bounds);
+  const textScale = useTextScale();
+  useStayWhole(bounds, staysWhole);
 
   const cards = useMemo(
     () => topology.nodes.map((node) => ({ node, wiring, decoration: decorate(node) })),
@@ -74,16 +88,20 @@ export function Canvas({ wiring, selected, onSelected, onMoved, decorate, descri
     return topology.nodes.flatMap((node) =>
       inputsOf(node).flatMap((output, side): WireEdge[] => {
         const id = `${output}>${node.id}/${side}`;
+        const [source] = splitOutput(output);
         const edge: WireEdge = {
           id,
-          source: splitOutput(output)[0],
+          source,
+          // A curve that runs backwards would cut across the nodes between its ends.
+          type: leftOf(node) < leftOf(findNode(topology, source)) + NODE_WIDTH / 2 ? "smoothstep" : "default",
+          labelShowBg: false,
           sourceHandle: output,
           target: node.id,
           targetHandle: hasSides(catalog.operator(node.op)) ? SIDES[side] : ONLY_INPUT,
           data: { wire: { target: node.id, side } },
           selected: selectedWires.includes(id),
           className: wiring.kinds(output).every((kind) => /table$/i.test(kind)) ? "of-table" : undefined,
-          ...describeWire?.(output, node),
+          ...describeWire?.(output),
         };
         return outputs.has(output) ? [edge] : [];
       }),
@@ -119,10 +137,12 @@ export function Canvas({ wiring, selected, onSelected, onMoved, decorate, descri
       nodeDragThreshold={3}
       forceColorMode={useTheme()}
       fitViewOptions={FIT}
-      minZoom={0.1}
+      minZoom={MIN_ZOOM}
+      className={textScale > 1 ? "distant" : undefined}
+      style={{ "--text-scale": textScale } as CSSProperties}
       maxZoom={1.5}
       zoomOnDoubleClick={false}
-      attributionPosition="top-right"
+      attributionPosition="bottom-right"
       {...rest}
     >
       <Background gap={16} size={1} />
@@ -131,8 +151,9 @@ export function Canvas({ wiring, selected, onSelected, onMoved, decorate, descri
         <IconButton icon={Plus} label="Zoom in" onClick={() => void flow.zoomIn({ duration: 120 })} />
         <IconButton icon={Maximize} label="Fit to view" onClick={() => void flow.fitView({ ...FIT, duration: 200 })} />
       </Panel>
-      {nodes.length >= MINIMAP_FROM_NODES && isTall && <MiniMap pannable zoomable style={{ width: 150, height: 90 }} />}
-      {children}
+      {nodes.length >= MINIMAP_FROM_NODES && !showsAll && (
+        <MiniMap pannable zoomable style={{ width: 120, height: 68 }} />
+      )}
     </ReactFlow>
   );
 }

@@ -62,7 +62,7 @@ export function NodeCard({ id, data: { node, wiring, decoration }, isConnectable
           </strong>
           {id !== node.op && <span className="node-op">{node.op}</span>}
         </div>
-        <div className="node-summary clip">
+        <div className={footer ? "node-summary live clip" : "node-summary clip"}>
           {footer ?? (wiring.catalog.summary(node) || wiring.kinds(id).join(" or "))}
         </div>
         {inputs.map((input, side) =>

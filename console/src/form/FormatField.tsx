@@ -2,6 +2,7 @@ import { useCatalog } from "../api/queries";
 import { asText, isObject, type JsonObject } from "../json";
 import { Select } from "../ui/parts";
 import { Problems } from "./Problems";
+import { ProposeSchema } from "./ProposeSchema";
 import { carriedOver, ObjectFields, type FieldProps } from "./SchemaForm";
 
 /** A format is written as its bare name until it has an option. */
@@ -35,6 +36,9 @@ export function FormatField({ schema, path, value, label, onChange }: FieldProps
             value={format}
             onChange={(next) => onChange(shortest(next as JsonObject))}
           />
+          {form.properties?.schema && (
+            <ProposeSchema path={path} format={name} onSchema={(text) => onChange({ ...format, schema: text })} />
+          )}
         </div>
       )}
     </>

@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { api, body } from "../api/client";
 import { useTopics } from "../api/queries";
-import { asText } from "../json";
+import { asText, isObject, pretty } from "../json";
 import { Select } from "../ui/parts";
 import { TextInput } from "./inputs";
 import type { FieldProps } from "./SchemaForm";
@@ -37,9 +37,10 @@ export function ScalarInput(props: FieldProps) {
       <textarea
         aria-label={label}
         className="mono"
-        rows={6}
+        rows={10}
+        wrap="off"
         spellCheck={false}
-        value={asText(value)}
+        value={isObject(value) ? pretty(value) : asText(value)}
         onChange={({ target }) => onChange(read(target.value))}
       />
     );

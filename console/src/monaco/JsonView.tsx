@@ -1,8 +1,8 @@
 import { findNodeAtLocation, parseTree, type Node } from "jsonc-parser";
 import "monaco-editor/features/find/register";
-import { useEffect, useRef, useState } from "react";
+import { useEffect, useRef } from "react";
 import { useAnalysis } from "../builder/analysis";
-import { edit, useBuilder, useTopology } from "../builder/store";
+import { currentTopology, editDraft, useBuilder } from "../builder/store";
 import { fromPointer, pretty } from "../json";
 import type { Catalog } from "../topology/catalog";
 import { arranged } from "../topology/layout";
@@ -52,31 +52,34 @@ function withPositionsOf(before: Topology, typed: Topology, catalog: Catalog): T
   return arranged({ ...typed, nodes }, catalog);
 }
 
+function attempt(text: string): { typed?: Topology; objection?: string } {
+  try {
+    return { typed: readTopology(text) };
+  } catch (error) {
+    return { objection: (error as Error).message };
+  }
+}
+
 export default function JsonView({ catalog }: { catalog: Catalog }) {
-  const topology = useTopology();
+  const { topology, unread } = useBuilder((state) => state.draft);
   const visited = useBuilder((state) => state.visited);
   const { diagnostics, isCurrent } = useAnalysis();
-  const [unreadable, setUnreadable] = useState<{ over: Topology; message: string }>();
   const typedHere = useRef<Topology>(undefined);
 
   const { host, editor } = useEditor(
     { language: LANGUAGE, ariaLabel: "Topology JSON", lineNumbersMinChars: 4 },
     (text) => {
-      try {
-        const typed = readTopology(text);
-        edit((before) => (typedHere.current = withPositionsOf(before, typed, catalog)), "json");
-        setUnreadable(undefined);
-      } catch (error) {
-        setUnreadable({ over: topology, message: (error as Error).message });
-      }
+      const { typed } = attempt(text);
+      typedHere.current = typed && withPositionsOf(currentTopology(), typed, catalog);
+      editDraft(typedHere.current ? { topology: typedHere.current, unread: undefined } : { unread: text }, "json");
     },
   );
 
   useEffect(() => {
-    if (!editor || topology === typedHere.current) return;
+    if (!editor || (topology === typedHere.current && unread === undefined)) return;
     typedHere.current = undefined;
-    show(editor, pretty(withoutPositions(topology)));
-  }, [editor, topology]);
+    show(editor, unread ?? pretty(withoutPositions(topology)));
+  }, [editor, topology, unread]);
 
   useEffect(() => {
     const model = editor?.getModel();
@@ -97,8 +100,8 @@ export default function JsonView({ catalog }: { catalog: Catalog }) {
   return (
     <div className="json-view nokey">
       <div ref={host} className="json-editor" />
-      {unreadable?.over === topology && (
-        <Notice tone="error">{unreadable.message} The canvas keeps the last version that could be read.</Notice>
+      {unread !== undefined && (
+        <Notice tone="error">{attempt(unread).objection} The canvas keeps the last version that could be read.</Notice>
       )}
     </div>
   );

@@ -1,8 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { Fragment, useState } from "react";
 import { Link } from "wouter";
-import { api, body, type Schemas } from "../api/client";
-import { POLL_MS, useAdminOnly, useChange } from "../api/queries";
+import { api, body, POLL_MS, type Schemas } from "../api/client";
+import { useAdminOnly, useChange } from "../api/queries";
 import { plural } from "../format";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";

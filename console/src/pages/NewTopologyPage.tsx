@@ -2,10 +2,9 @@ import { useMutation } from "@tanstack/react-query";
 import { FilePlus2, Rows3, Upload } from "lucide-react";
 import { useLocation } from "wouter";
 import { useTopics } from "../api/queries";
-import { chooseFile } from "../files";
 import { asText } from "../json";
 import { createDraft, draftFromTopic, draftPath, type Draft } from "../topology/drafts";
-import { readTopology } from "../topology/model";
+import { chooseTopology } from "../topology/importing";
 import { Page, Select } from "../ui/parts";
 import { Failure, Prose } from "../ui/states";
 import { examples } from "./examples";
@@ -18,7 +17,7 @@ export function NewTopologyPage() {
     onSuccess: (draft) =>
       navigate(draftPath(draft, draft.topology.nodes.length === 1 ? draft.topology.nodes[0]?.id : undefined)),
   });
-  const importFile = (file: File) => start.mutate(async () => createDraft(readTopology(await file.text())));
+  const importFile = () => chooseTopology((reading) => start.mutate(() => reading.then(createDraft)));
 
   return (
     <Page title="New topology">
@@ -42,11 +41,11 @@ export function NewTopologyPage() {
             onChange={(topic) => start.mutate(() => draftFromTopic(topic))}
           />
         </div>
-        <button className="card" onClick={() => chooseFile(".json,.jsonc", importFile)}>
+        <button className="card" onClick={importFile}>
           <h2 className="row">
             <Upload /> From a file
           </h2>
-          <p className="muted">Open a topology’s JSON.</p>
+          <p className="muted">Open a topology in JSON or YAML.</p>
         </button>
       </div>
       <h2>Examples</h2>
@@ -55,7 +54,7 @@ export function NewTopologyPage() {
           <button
             key={example.name}
             className="card"
-            onClick={() => start.mutate(() => createDraft(example, undefined, samples))}
+            onClick={() => start.mutate(() => createDraft(example, { samples }))}
           >
             <h2>{example.name}</h2>
             <p className="muted grow">

@@ -2,8 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Plus, Trash2, Workflow } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { api, body, type Schemas } from "../api/client";
-import { POLL_MS } from "../api/queries";
+import { api, body, POLL_MS, type Schemas } from "../api/client";
 import { rate, sourcesTotal, useReadings } from "../api/readings";
 import { formatExact, formatRate, formatTime } from "../format";
 import { asText } from "../json";
@@ -102,7 +101,9 @@ function Drafts() {
             <td className="bounded">
               <Link href={draftPath(draft)}>{draft.topology.name || "Unnamed"}</Link>
             </td>
-            <td className="fill muted">{draft.base ? `${draft.base.name}, version ${draft.base.version}` : "–"}</td>
+            <td className="fill muted">
+              {draft.base ? `${draft.base.topology.name}, version ${draft.restores ?? draft.base.version}` : "–"}
+            </td>
             <td className="number">{draft.topology.nodes.length}</td>
             <td className="time">{formatTime(draft.savedAt).slice(0, 16)}</td>
             <td>

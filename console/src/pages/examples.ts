@@ -2,7 +2,7 @@
 
 import { parseExact } from "../json";
 import type { Sample } from "../topology/drafts";
-import { reads, type Topology } from "../topology/model";
+import { reads, type Topology, type TopologyNode } from "../topology/model";
 
 const topologies = import.meta.glob<Topology>("../../../examples/*.json", { eager: true, import: "default" });
 const inputs = import.meta.glob<string>("../../../examples/input/*.jsonl", {
@@ -13,9 +13,11 @@ const inputs = import.meta.glob<string>("../../../examples/input/*.jsonl", {
 
 export const examples = Object.entries(topologies).map(([path, topology]) => {
   const lines = inputs[path.replace(/[^/]+$/, "input/$&l")]?.split("\n").filter(Boolean) ?? [];
+  let source: TopologyNode | undefined;
   const samples = lines.flatMap((line): Sample[] => {
     const record = parseExact(line) as Sample;
-    const source = topology.nodes.find((node) => record.topic && reads(node, record.topic));
+    // A wait is kept among the samples of the record before it.
+    if (record.topic) source = topology.nodes.find((node) => reads(node, record.topic!));
     return source ? [{ ...record, topic: source.id }] : [];
   });
   return { topology, samples };

@@ -3,7 +3,7 @@ import { useLocation } from "wouter";
 import { api, body } from "../api/client";
 import { useCatalog, useChange } from "../api/queries";
 import type { TopicRecord } from "../api/records";
-import { isObject, parseExact, parseTyped, toTyped } from "../json";
+import { parseExact, parseHeaders } from "../json";
 import { Dialog } from "../ui/Dialog";
 import { Labelled, Select } from "../ui/parts";
 
@@ -43,10 +43,18 @@ export function CreateTopicDialog({ onClose }: { onClose: () => void }) {
   );
 }
 
+const isText = (format: string) => ["string", "uuid", "bytes"].includes(format);
+
+/** The inverse of `read`. */
+function write(value: unknown, format: string, indent?: number): string {
+  if (value === null || value === undefined) return "";
+  return isText(format) && typeof value === "string" ? value : JSON.stringify(value, null, indent);
+}
+
 /** Text in a text format is taken as it is; anything else must be JSON, so that a slip is not written as a string. */
 function read(what: string, text: string, format: string): unknown {
   if (text === "") return null;
-  if (["string", "uuid", "bytes"].includes(format)) return text;
+  if (isText(format)) return text;
   try {
     return parseExact(text);
   } catch (error) {
@@ -69,8 +77,8 @@ export function ProduceDialog({
 }) {
   const { formats } = useCatalog();
   const [form, setForm] = useState({
-    key: toTyped(like?.key),
-    value: toTyped(like?.value, 2),
+    key: write(like?.key, like?.keyFormat ?? ""),
+    value: write(like?.value, like?.valueFormat ?? "", 2),
     headers: "",
     keyFormat: like?.keyFormat ?? "string",
     valueFormat: like?.valueFormat ?? "json",
@@ -79,12 +87,10 @@ export function ProduceDialog({
 
   const produce = useChange(async () => {
     const { keyFormat, valueFormat } = form;
-    const headers = parseTyped(form.headers) ?? {};
-    if (!isObject(headers)) throw new Error('Headers are a JSON object, such as `{"source": "web"}`.');
     const record = {
       key: read("key", form.key, keyFormat),
       value: read("value", form.value, valueFormat),
-      headers: headers as Record<string, string>,
+      headers: parseHeaders(form.headers),
     };
     return body(
       api.POST("/topics/{topic}/records", {

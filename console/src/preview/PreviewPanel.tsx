@@ -4,16 +4,17 @@ import { useState } from "react";
 import type { Schemas } from "../api/client";
 import { useAnalysis } from "../builder/analysis";
 import { useBuilder } from "../builder/store";
-import { formatLabel, formatReason } from "../format";
+import { formatReason } from "../format";
 import { inputsOf, type TopologyNode } from "../topology/model";
-import { hasSides, SIDES, type Wiring } from "../topology/wiring";
+import { hasSides, type Wiring } from "../topology/wiring";
 import { Button, IconButton } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Failure, Loading, Notice, Prose } from "../ui/states";
 import { saveCase } from "./caseFile";
+import { JoinLanes } from "./JoinLanes";
 import { Lane, RecordView, StateLane } from "./lanes";
 import { SampleSources } from "./SampleSources";
-import { firstTelling, stepsOf, type Step } from "./steps";
+import { firstTelling, ledTo, stepsOf, type PreviewRecord, type Step } from "./steps";
 import "./preview.css";
 
 export function PreviewPanel({ node, wiring }: { node: TopologyNode; wiring: Wiring }) {
@@ -22,17 +23,17 @@ export function PreviewPanel({ node, wiring }: { node: TopologyNode; wiring: Wir
   const steps = preview ? stepsOf(preview) : [];
   const saving = useMutation({ mutationFn: () => saveCase(wiring.catalog) });
 
-  // One sample may bring several records here, so the place among them is kept too.
+  // One sample may bring several steps here, so the place among them is kept too.
   const sample = useBuilder((state) => state.sample);
-  const [index, setIndex] = useState<number>();
-  const ofSample = steps.filter((step) => step.record.sample === sample);
-  const step = ofSample.find((it) => it.index === index) ?? ofSample[0] ?? firstTelling(steps);
+  const [wanted, setWanted] = useState<number>();
+  const ofSample = steps.filter((step) => step.sample === sample);
+  const step = ofSample.find((it) => it === steps[wanted ?? -1]) ?? ofSample[0] ?? firstTelling(steps);
   const place = step ? steps.indexOf(step) : -1;
-  const failing = steps.filter((it) => it.record.error).length;
+  const failing = preview?.in.filter((record) => record.error).length ?? 0;
 
   function go(to: Step | undefined) {
-    setIndex(to?.index);
-    useBuilder.setState({ sample: to?.record.sample });
+    setWanted(to && steps.indexOf(to));
+    useBuilder.setState({ sample: to?.sample });
   }
 
   return (
@@ -85,7 +86,7 @@ export function PreviewPanel({ node, wiring }: { node: TopologyNode; wiring: Wir
           wiring={wiring}
           preview={preview}
           step={step}
-          onStep={(to) => go(steps.find((it) => it.index === to))}
+          onStep={(state) => go(steps.find((it) => ledTo(it, state)) ?? step)}
         />
       ) : !analysis.isPreviewing ? (
         <p className="empty">
@@ -94,7 +95,7 @@ export function PreviewPanel({ node, wiring }: { node: TopologyNode; wiring: Wir
       ) : (
         <Loading what="the preview" />
       )}
-      <SampleSources topology={wiring.topology} node={node.id} sample={step?.record.sample} />
+      <SampleSources topology={wiring.topology} node={node.id} sample={step?.sample} />
       {saving.error && (
         <Dialog title="The test was not saved" onClose={saving.reset}>
           <Failure error={saving.error} />
@@ -109,62 +110,37 @@ interface LanesProps {
   wiring: Wiring;
   preview: Schemas["NodePreview"];
   step: Step;
-  onStep: (index: number) => void;
+  onStep: (state: PreviewRecord) => void;
 }
 
 function Lanes({ node, wiring, preview, step, onStep }: LanesProps) {
-  const { record, out, index } = step;
+  const { record, out } = step;
   const operator = wiring.catalog.operator(node.op);
   const isJoin = hasSides(operator);
-
-  /** The other side's last record with this key, which is where a join by key finds its partner. */
-  function otherSide(side: string) {
-    const earlier = preview.in.slice(0, index).filter((other) => other.input === side);
-    const isByKey = (node.lookupKey ?? node.foreignKey) === undefined;
-    const partner = earlier.findLast((other) => isByKey && JSON.stringify(other.key) === JSON.stringify(record.key));
-    const shown = partner ?? earlier.at(-1);
-    if (!shown) return <p className="muted">Nothing has come by this side yet.</p>;
-    return (
-      <>
-        <p className="hint">
-          {partner
-            ? "The last with this key"
-            : isByKey
-              ? "None with this key; the last to come was"
-              : "The last to come"}
-        </p>
-        <RecordView record={shown} faded={!partner} />
-      </>
-    );
-  }
 
   return (
     <div className="lanes">
       {isJoin ? (
-        SIDES.map((side, number) => (
-          <Lane key={side} title={formatLabel(side)} note={inputsOf(node)[number]}>
-            {record.input === side ? <RecordView record={record} /> : otherSide(side)}
-          </Lane>
-        ))
+        <JoinLanes node={node} preview={preview} step={step} />
       ) : (
-        <Lane title="In" note={record.input ?? inputsOf(node)[0]}>
-          <RecordView record={record} />
+        <Lane title="In" note={record && (record.input ?? inputsOf(node)[0])}>
+          {record ? <RecordView record={record} /> : <p className="muted">No record came; time moved on.</p>}
         </Lane>
       )}
       {preview.state && !isJoin && operator?.["x-inputs"].max !== 0 && (
-        <StateLane preview={preview} index={index} onStep={onStep} />
+        <StateLane preview={preview} step={step} onStep={onStep} />
       )}
       <Lane title="Out" note={out.length > 1 ? `${out.length} records` : undefined}>
-        {record.error && (
+        {record?.error && (
           <Notice tone="error">
             <Prose text={record.error} />
           </Notice>
         )}
-        {!record.error && record.dropped && <Notice tone="info">Dropped: {formatReason(record.dropped)}</Notice>}
+        {!record?.error && record?.dropped && <Notice tone="info">Dropped: {formatReason(record.dropped)}</Notice>}
         {out.map((result, number) => (
           <RecordView key={number} record={result} />
         ))}
-        {out.length === 0 && !record.error && !record.dropped && <p className="muted">This record gives nothing.</p>}
+        {out.length === 0 && !record?.error && !record?.dropped && <p className="muted">This record gives nothing.</p>}
       </Lane>
     </div>
   );

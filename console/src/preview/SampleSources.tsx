@@ -7,6 +7,7 @@ import { upstreamOf, type Topology } from "../topology/model";
 import { Button } from "../ui/Button";
 import { Prose } from "../ui/states";
 import { SampleDialog } from "./SampleDialog";
+import { asSample } from "./steps";
 
 /** Where the samples of each source above a node come from. `sample` is the one on show. */
 export function SampleSources({
@@ -24,9 +25,9 @@ export function SampleSources({
   const [editing, setEditing] = useState<string>();
 
   function startingPoint(source: string): Sample[] {
-    const records = preview(source)?.out ?? [];
-    const { key, value, timestamp } = records.find((record) => record.sample === sample) ?? records.at(-1) ?? {};
-    return typed.get(source) ?? [{ key, value, timestamp }];
+    const records = preview(source)?.in ?? [];
+    const shown = records.find((record) => record.sample === sample) ?? records.at(-1);
+    return typed.get(source) ?? [shown ? asSample(shown) : {}];
   }
 
   return (

@@ -1,15 +1,16 @@
 import { ask } from "../api/editor";
-import { own } from "../json";
-import { currentTopology, editorRequest } from "../builder/store";
+import { asObject, own } from "../json";
+import { isError } from "../builder/analysis";
+import { currentTopology, editorRequest, useBuilder } from "../builder/store";
 import { downloadJson } from "../files";
-import { withoutPositions } from "../topology/model";
+import { findNode, withoutPositions } from "../topology/model";
 import type { Catalog } from "../topology/catalog";
-import type { PreviewRecord } from "./steps";
+import { asSample, type PreviewRecord } from "./steps";
 
 /** Saves the samples and what the sinks make of them, as `millrace test` reads it. */
 export async function saveCase(catalog: Catalog) {
   const topology = currentTopology();
-  const { nodes } = await ask("preview", editorRequest());
+  const { nodes, diagnostics } = await ask("preview", editorRequest());
   const previewsOf = (group: string) =>
     topology.nodes
       .filter((node) => catalog.operator(node.op)?.["x-group"] === group)
@@ -21,21 +22,19 @@ export async function saveCase(catalog: Catalog) {
   if (sinks.length === 0) throw new Error("A case compares what the sinks write; add a `to` first.");
   if (sinks.some((sink) => sink.truncated))
     throw new Error("The samples give more records than a preview holds; type a few instead.");
+  const broken = diagnostics?.find(isError);
+  if (broken) throw new Error(`Mend the errors first. \`${broken.node ?? topology.name}\`: ${broken.message}`);
 
   // Two sources may read one topic, and so one sample.
-  const read = new Map(
-    inOrder(sources.flatMap((source) => (source.in.length > 0 ? source.in : source.out))).map((record) => [
-      record.sample,
-      record,
-    ]),
-  );
-  const input = [...read.values()].map(({ topic, key, value, timestamp, headers }) => ({
-    topic,
-    key,
-    value,
-    timestamp,
-    headers,
-  }));
+  const read = new Map(inOrder(sources.flatMap((source) => source.in)).map((record) => [record.sample, record]));
+  // Waits take their turn among the samples, so they belong at the numbers that no record has.
+  const { samples } = useBuilder.getState().draft;
+  const waits = samples.flatMap(({ topic, wait }) => (wait && findNode(topology, topic ?? undefined) ? { wait } : []));
+  const input: object[] = [];
+  for (const [sample, record] of read) {
+    input.push(...waits.splice(0, sample - input.length), { topic: record.topic, ...asSample(record) });
+  }
+  input.push(...waits);
 
   const expect = new Map<string, object[]>(
     topology.nodes.flatMap(({ op, topic }) => (op === "to" && typeof topic === "string" ? [[topic, []]] : [])),
@@ -44,9 +43,13 @@ export async function saveCase(catalog: Catalog) {
     if (topic) expect.set(topic, [...(expect.get(topic) ?? []), { key, value }]);
   }
   const { name } = topology;
+  const config = asObject(topology.config);
+  const wouldStop =
+    (config.onError ?? "fail") === "fail" && Object.values(nodes ?? {}).some((node) => node.failures?.length);
   downloadJson(`${name}.case.json`, {
     name,
-    topology: withoutPositions(topology),
+    description: wouldStop ? "Some samples fail, so `onError` is `skip` here, as it is in the preview." : undefined,
+    topology: withoutPositions(wouldStop ? { ...topology, config: { ...config, onError: "skip" } } : topology),
     input,
     expect: Object.fromEntries(expect),
   });

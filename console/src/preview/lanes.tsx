@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import type { Schemas } from "../api/client";
 import { formatTime, formatWindow } from "../format";
-import { asObject } from "../json";
+import { asObject, windowOf } from "../json";
 import { JsonText } from "../ui/JsonText";
-import type { PreviewRecord } from "./steps";
+import { ledTo, type PreviewRecord, type Step } from "./steps";
 
 export function Lane({ title, note, children }: { title: string; note?: string; children: ReactNode }) {
   return (
@@ -16,15 +16,16 @@ export function Lane({ title, note, children }: { title: string; note?: string; 
   );
 }
 
-export function RecordView({ record, faded }: { record: PreviewRecord; faded?: boolean }) {
-  const { key, value, timestamp, headers, topic, partition, offset, output, assumed, undone } = record;
+export function RecordView({ record }: { record: PreviewRecord }) {
+  const { key, value, event, timestamp, headers, topic, partition, offset, output, assumed, undone } = record;
+  const window = windowOf(key);
   const place = [
     formatTime(timestamp),
     topic,
     typeof offset === "number" && `partition ${partition}, offset ${offset}`,
   ];
   return (
-    <div className="record" data-faded={faded}>
+    <div className="record">
       <div className="row wrap hint">
         {output && <span className="badge info">{output}</span>}
         {assumed && (
@@ -45,11 +46,17 @@ export function RecordView({ record, faded }: { record: PreviewRecord; faded?: b
       <dl className="facts">
         <dt>key</dt>
         <dd>
-          <JsonText value={key} />
+          <JsonText value={window ? asObject(key).key : key} />
         </dd>
-        <dt>value</dt>
+        {window && (
+          <>
+            <dt>window</dt>
+            <dd className="json">{formatWindow(window)}</dd>
+          </>
+        )}
+        <dt>{event ? "event" : "value"}</dt>
         <dd>
-          <JsonText value={value} block />
+          <JsonText value={event ?? value} block />
         </dd>
         {Object.keys(asObject(headers)).length > 0 && (
           <>
@@ -66,15 +73,14 @@ export function RecordView({ record, faded }: { record: PreviewRecord; faded?: b
 
 interface StateProps {
   preview: Schemas["NodePreview"];
-  /** The place in `in` of the record on show. */
-  index: number;
-  onStep: (index: number) => void;
+  step: Step;
+  onStep: (state: PreviewRecord) => void;
 }
 
 /** How the state that the record on show touches grows, record by record. */
-export function StateLane({ preview, index, onStep }: StateProps) {
+export function StateLane({ preview, step, onStep }: StateProps) {
   const states = preview.state ?? [];
-  const touched = states.filter((state) => state.cause === index).at(-1);
+  const touched = states.findLast((state) => ledTo(step, state));
   const key = JSON.stringify(touched?.key);
   const history = states.filter((state) => JSON.stringify(state.key) === key);
   const window = preview.windows?.find(
@@ -83,7 +89,7 @@ export function StateLane({ preview, index, onStep }: StateProps) {
   const closed = preview.windows?.filter((it) => it.closed).length;
   return (
     <Lane title="State" note={preview.windows ? `${closed} of ${preview.windows.length} windows closed` : undefined}>
-      {!touched && <p className="muted">This record changes no state.</p>}
+      {!touched && <p className="muted">No state changes.</p>}
       {touched && (
         <p className="hint">
           <JsonText value={window ? window.key : touched.key} />
@@ -93,7 +99,7 @@ export function StateLane({ preview, index, onStep }: StateProps) {
       <ol className="history">
         {history.map((state, number) => (
           <li key={number}>
-            <button aria-current={state === touched} onClick={() => onStep(state.cause ?? index)}>
+            <button aria-current={state === touched} onClick={() => onStep(state)}>
               <span className="faint">{number + 1}</span>
               <JsonText value={state.value} />
             </button>

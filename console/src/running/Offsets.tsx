@@ -1,13 +1,13 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Link } from "wouter";
-import { api, body, type Schemas } from "../api/client";
-import { named, POLL_MS, useAdminOnly, useChange } from "../api/queries";
+import { api, body, POLL_MS, type Schemas } from "../api/client";
+import { named, useAdminOnly, useChange } from "../api/queries";
 import { formatExact } from "../format";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Labelled, Segmented, Table } from "../ui/parts";
-import { Loaded } from "../ui/states";
+import { Loaded, Notice, Prose } from "../ui/states";
 import type { Deployed } from "./TopologyPage";
 
 /** One partition, or with neither member all of them. */
@@ -15,6 +15,7 @@ type Scope = Omit<Schemas["OffsetChange"], "to">;
 
 export function Offsets({ status: { name, state } }: Deployed) {
   const [moving, setMoving] = useState<Scope>();
+  const [outcome, setOutcome] = useState<string | null>();
   const offsets = useQuery({
     queryKey: ["offsets", name],
     queryFn: () => body(api.GET("/topologies/{name}/offsets", named(name))),
@@ -31,6 +32,11 @@ export function Offsets({ status: { name, state } }: Deployed) {
           Move all
         </Button>
       </div>
+      {outcome && state === "STOPPED" && (
+        <Notice tone="info">
+          <Prose text={outcome} />
+        </Notice>
+      )}
       <Loaded query={offsets} what="the offsets">
         {({ offsets }) => (
           <Table label="Offsets" columns={["Topic", ">Partition", ">Start", ">Position", ">End", ">Lag", " "]}>
@@ -54,14 +60,22 @@ export function Offsets({ status: { name, state } }: Deployed) {
           </Table>
         )}
       </Loaded>
-      {moving && <MoveDialog name={name} scope={moving} onClose={() => setMoving(undefined)} />}
+      {moving && <MoveDialog name={name} scope={moving} onMoved={setOutcome} onClose={() => setMoving(undefined)} />}
     </div>
   );
 }
 
 const TARGETS = ["Start", "End", "Time", "Offset"] as const;
 
-function MoveDialog({ name, scope, onClose }: { name: string; scope: Scope; onClose: () => void }) {
+interface MoveProps {
+  name: string;
+  scope: Scope;
+  /** Hears what the move means for state. */
+  onMoved: (message: Schemas["Offsets"]["message"]) => void;
+  onClose: () => void;
+}
+
+function MoveDialog({ name, scope, onMoved, onClose }: MoveProps) {
   const [target, setTarget] = useState<(typeof TARGETS)[number]>("Start");
   const [number, setNumber] = useState(0);
   const [resetState, setResetState] = useState(false);
@@ -82,7 +96,10 @@ function MoveDialog({ name, scope, onClose }: { name: string; scope: Scope; onCl
           } satisfies Schemas["MoveOffsets"],
         }),
       ),
-    onClose,
+    ({ message }) => {
+      onMoved(message);
+      onClose();
+    },
   );
   return (
     <Dialog

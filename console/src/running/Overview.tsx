@@ -1,24 +1,19 @@
-import { Panel, ReactFlowProvider } from "@xyflow/react";
-import { Fragment, useMemo, useState } from "react";
-import { Link, useLocation } from "wouter";
+import { ReactFlowProvider } from "@xyflow/react";
+import { useMemo, useState } from "react";
 import { useCatalog } from "../api/queries";
-import { growth, nodeTotal, rate, sourcesTotal, useReadings, type Reading } from "../api/readings";
+import { dropsOf, growth, outputTotal, rate, sourcesTotal, useReadings } from "../api/readings";
 import { Canvas } from "../canvas/Canvas";
 import type { Decoration } from "../canvas/NodeCard";
-import { formatBytes, formatCount, formatExact, formatMillis, formatRate, formatReason } from "../format";
-import { own } from "../json";
-import { draftPath, draftToEdit } from "../topology/drafts";
+import { formatCount, formatExact, formatMillis, formatRate } from "../format";
 import { arranged } from "../topology/layout";
-import { findNode, inputsOf, splitOutput, type TopologyNode } from "../topology/model";
+import { findNode, type TopologyNode } from "../topology/model";
 import { Wiring } from "../topology/wiring";
-import { Button } from "../ui/Button";
 import { Chart } from "./Chart";
+import { NodeFacts } from "./NodeFacts";
 import type { Deployed } from "./TopologyPage";
 
 /** The reasons for a drop that mean the node failed on the record. */
 const FAILURES = ["skipped", "dead_letter"];
-
-const dropsOf = (readings: Reading[], id: string) => Object.entries(own(readings.at(-1)?.nodes, id)?.dropped ?? {});
 
 export function Overview(deployed: Deployed) {
   const { topology, status } = deployed;
@@ -39,16 +34,8 @@ export function Overview(deployed: Deployed) {
     return { footer, badge: count(true) > 0 ? { tone: "error", text: formatCount(count(true)), label } : undefined };
   }
 
-  function describeWire(output: string, target: TopologyNode) {
-    const [source, port] = splitOutput(output);
-    // Totals are by node, so what one branch gives a node with several inputs is not known.
-    const total =
-      inputsOf(target).length === 1
-        ? nodeTotal(target.id, "records_in")
-        : port
-          ? undefined
-          : nodeTotal(source, "records_out");
-    const perSecond = total && rate(readings, total);
+  function describeWire(output: string) {
+    const perSecond = rate(readings, outputTotal(output));
     return { label: perSecond === undefined ? undefined : formatRate(perSecond), animated: Boolean(perSecond) };
   }
 
@@ -61,22 +48,23 @@ export function Overview(deployed: Deployed) {
 
   return (
     <>
-      <div className="canvas">
-        <ReactFlowProvider>
-          <Canvas
-            wiring={wiring}
-            selected={selected}
-            onSelected={setSelected}
-            decorate={decorate}
-            describeWire={describeWire}
-            fitView
-            nodesConnectable={false}
-            edgesFocusable={false}
-            deleteKeyCode={null}
-          >
-            {opened && <NodeFacts node={opened} readings={readings} {...deployed} />}
-          </Canvas>
-        </ReactFlowProvider>
+      <div className="overview">
+        <div className="canvas">
+          <ReactFlowProvider>
+            <Canvas
+              wiring={wiring}
+              selected={selected}
+              onSelected={setSelected}
+              decorate={decorate}
+              describeWire={describeWire}
+              fitView
+              nodesConnectable={false}
+              edgesFocusable={false}
+              deleteKeyCode={null}
+            />
+          </ReactFlowProvider>
+        </div>
+        {opened && <NodeFacts node={opened} readings={readings} onClose={() => setSelected([])} {...deployed} />}
       </div>
       <div className="charts">
         <Chart
@@ -88,45 +76,5 @@ export function Overview(deployed: Deployed) {
         <Chart title="Commit time" format={formatMillis} points={series(commitMillis)} />
       </div>
     </>
-  );
-}
-
-function NodeFacts({
-  node: { id },
-  readings,
-  topology,
-  status,
-}: Deployed & { node: TopologyNode; readings: Reading[] }) {
-  const [, navigate] = useLocation();
-  const counters = own(readings.at(-1)?.nodes, id);
-  const storeBytes = counters?.store_bytes ?? undefined;
-  const facts = [
-    ["In", formatExact(counters?.records_in ?? 0)],
-    ["Out", formatExact(counters?.records_out ?? 0)],
-    ...dropsOf(readings, id).map(([reason, count]) => [`Dropped: ${formatReason(reason)}`, formatExact(count)]),
-    ...(storeBytes === undefined ? [] : [["On disk", formatBytes(storeBytes)]]),
-  ];
-  return (
-    <Panel position="top-left" className="card stack node-facts" role="region" aria-label={`Node ${id}`}>
-      <h2 className="clip">{id}</h2>
-      <dl className="facts">
-        {facts.map(([name, value]) => (
-          <Fragment key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </Fragment>
-        ))}
-      </dl>
-      <div className="row">
-        <Button className="small" onClick={() => navigate(draftPath(draftToEdit(topology, status.version), id))}>
-          Edit this node
-        </Button>
-        {storeBytes !== undefined && (
-          <Link className="button small" href={`/topologies/${status.name}/stores?store=${id}`}>
-            Browse its store
-          </Link>
-        )}
-      </div>
-    </Panel>
   );
 }

@@ -7,6 +7,7 @@ import type { Topology } from "../topology/model";
 import { Button } from "../ui/Button";
 import { StateBadge } from "../ui/parts";
 import { Empty, Loaded } from "../ui/states";
+import { Clocks } from "./Clocks";
 import { DeadLetters } from "./DeadLetters";
 import { Lifecycle } from "./Lifecycle";
 import { Offsets } from "./Offsets";
@@ -25,6 +26,7 @@ export interface Deployed {
 const tabs = [
   { path: "", title: "Overview", View: Overview },
   { path: "tasks", title: "Tasks", View: Tasks },
+  { path: "clocks", title: "Clocks", View: Clocks },
   { path: "stores", title: "Stores", View: Stores },
   { path: "dead-letters", title: "Dead letters", View: DeadLetters },
   { path: "offsets", title: "Offsets", View: Offsets },

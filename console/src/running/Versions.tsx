@@ -3,6 +3,7 @@ import { useLocation } from "wouter";
 import { api, body, type Schemas } from "../api/client";
 import { named } from "../api/queries";
 import { formatTime } from "../format";
+import { sameJson } from "../json";
 import { createDraft, draftPath } from "../topology/drafts";
 import { findNode, withoutPositions, type Topology } from "../topology/model";
 import { Button } from "../ui/Button";
@@ -18,19 +19,18 @@ function changes(version: Version, earlier: Version | undefined): string {
     Topology,
     Topology,
   ];
-  const differs = (a: unknown, b: unknown) => JSON.stringify(a) !== JSON.stringify(b);
   const parts = [
     ...after.nodes.flatMap((node) => {
       const old = findNode(before, node.id);
-      return old ? (differs(old, node) ? `changed ${node.id}` : []) : `added ${node.id}`;
+      return old ? (!sameJson(old, node) ? `changed ${node.id}` : []) : `added ${node.id}`;
     }),
     ...before.nodes.flatMap(({ id }) => (findNode(after, id) ? [] : `removed ${id}`)),
-    ...(differs({ ...before, nodes: [] }, { ...after, nodes: [] }) ? ["changed the settings"] : []),
+    ...(!sameJson({ ...before, nodes: [] }, { ...after, nodes: [] }) ? ["changed the settings"] : []),
   ];
   return parts.join(", ") || "moved nodes";
 }
 
-export function Versions({ status: { name, version } }: Deployed) {
+export function Versions({ status: { name, version }, topology }: Deployed) {
   const [, navigate] = useLocation();
   const versions = useQuery({
     queryKey: ["versions", name, version],
@@ -57,7 +57,13 @@ export function Versions({ status: { name, version } }: Deployed) {
         ) : (
           <Button
             className="small"
-            onClick={() => navigate(draftPath(createDraft(it.definition as Topology, { name, version })))}
+            onClick={() =>
+              navigate(
+                draftPath(
+                  createDraft(it.definition as Topology, { base: { version, topology }, restores: it.version }),
+                ),
+              )
+            }
           >
             Open as draft
           </Button>

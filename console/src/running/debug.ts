@@ -3,7 +3,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useLocation } from "wouter";
 import { readRecords, type TopicRecord } from "../api/records";
-import { asText } from "../json";
+import { asObject, asText, sameJson, windowOf } from "../json";
 import {
   createDraft,
   draftPath,
@@ -45,13 +45,25 @@ function toSample({ key, value, timestamp, headers, error }: TopicRecord): Sampl
   return { key, ...content, timestamp, headers: Object.fromEntries(own) };
 }
 
+/** Keeps the samples that were typed, and puts this one first, where the preview starts. */
+function withFirst(draft: Draft, sample: Sample & { topic: string }): Draft {
+  const typed = draft.samples.filter((other) => other.topic === sample.topic && !sameJson(other, sample));
+  return withSamples(draft, sample.topic, [sample, ...typed]);
+}
+
+function formatFor(key: unknown): unknown {
+  const window = windowOf(key);
+  if (window) return { type: "windowed", inner: formatFor(asObject(key).key), session: true };
+  return typeof key === "string" ? "string" : "json";
+}
+
 /** After a repartition or a timer the record is the node's own input, so a stand-in source feeds it to the node. */
 function standIn(topology: Topology, node: TopologyNode, sample: Sample): Draft {
   const source = {
     id: `${node.id.slice(0, 48)}-input`,
     op: "stream",
     topic: "dead-letter",
-    keyFormat: typeof sample.key === "string" ? "string" : "json",
+    keyFormat: formatFor(sample.key),
   };
   const [, ...others] = inputsOf(node);
   const kept = new Set(others.flatMap((input) => upstreamOf(topology, splitOutput(input)[0])));
@@ -60,13 +72,19 @@ function standIn(topology: Topology, node: TopologyNode, sample: Sample): Draft 
   return withSamples(draft, source.id, [sample]);
 }
 
+/** A sample holds a whole change event, and not the row that its source reads from it. */
+function asWritten(format: unknown): unknown {
+  const { type = format, inner = "connectJson" } = asObject(format);
+  return type === "debezium" ? inner : format;
+}
+
 /** The record at a place, in the formats of its source. Retention may have taken it. */
 async function readAt(place: Place | undefined, source: TopologyNode | undefined) {
   if (!place) return undefined;
   const { topic, partition, offset } = place;
   const formats = source && {
     keyFormat: asText(source.keyFormat ?? "string"),
-    valueFormat: asText(source.valueFormat ?? "json"),
+    valueFormat: asText(asWritten(source.valueFormat ?? "json")),
   };
   const { items } = await readRecords(topic, { partition, after: `${partition}:${offset}`, limit: 1, ...formats });
   return items.find((record) => record.offset === offset);
@@ -83,7 +101,7 @@ export function useDebug({ topology, status }: Deployed) {
       if (!record) throw new Error("The record is not in any of the topology's source topics, so it cannot be opened.");
       const sample = toSample(record);
       const edit = source && draftToEdit(topology, status.version);
-      const draft = edit ? withSamples(edit, source.id, [sample]) : standIn(topology, node, sample);
+      const draft = edit ? withFirst(edit, { ...sample, topic: source.id }) : standIn(topology, node, sample);
       saveDraft(draft);
       navigate(draftPath(draft, id));
     },

@@ -1,11 +1,11 @@
-/** Drafts live in the browser, each under its own key so that two tabs do not overwrite each other's. */
+/** Drafts live in the browser, each under its own key. */
 
 import type { Schemas } from "../api/client";
-import { asObject, parseExact } from "../json";
-import type { Topology } from "./model";
+import { asObject, parseExact, sameJson } from "../json";
+import { withoutPositions, type Topology } from "./model";
 
 const PREFIX = "millrace.draft.";
-const FORMAT = 1;
+const FORMAT = 2;
 
 export type Sample = Schemas["EditorSample"];
 
@@ -17,7 +17,11 @@ export interface Draft {
   /** Typed samples, in the order in which they run. The `topic` of each is the id of its source. */
   samples: Sample[];
   /** The deployed version that this is an edit of. */
-  base?: { name: string; version: number };
+  base?: { version: number; topology: Topology };
+  /** The earlier version that it was opened from, to roll back to. */
+  restores?: number;
+  /** What the JSON view holds while that cannot be read as a topology. */
+  unread?: string;
 }
 
 export function loadDraft(id: string): Draft | undefined {
@@ -36,17 +40,33 @@ export function saveDraft(draft: Draft) {
 
 export const deleteDraft = (id: string) => localStorage.removeItem(PREFIX + id);
 
-export function createDraft(topology: Topology, base?: Draft["base"], samples: Sample[] = []): Draft {
+/** Calls `onSaved` whenever another tab saves this draft, until the returned function is called. */
+export function watchDraft(id: string, onSaved: (draft: Draft) => void): () => void {
+  const listener = ({ key }: StorageEvent) => {
+    const draft = key === PREFIX + id && loadDraft(id);
+    if (draft) onSaved(draft);
+  };
+  addEventListener("storage", listener);
+  return () => removeEventListener("storage", listener);
+}
+
+export function createDraft(topology: Topology, more: Partial<Draft> = {}): Draft {
   const id = Math.random().toString(36).slice(2, 10);
-  const draft: Draft = { format: FORMAT, id, savedAt: Date.now(), topology, samples, base };
+  const draft: Draft = { format: FORMAT, id, savedAt: Date.now(), topology, samples: [], ...more };
   saveDraft(draft);
   return draft;
 }
 
+/** Whether an edit still says what its deployed version does, wherever its nodes lie. */
+export const isUnchanged = ({ topology, base }: Draft) =>
+  base !== undefined && sameJson(withoutPositions(topology), withoutPositions(base.topology));
+
 /** The edit of this version that is under way, or a new one. */
 export function draftToEdit(topology: Topology, version: number): Draft {
-  const started = listDrafts().find(({ base }) => base?.name === topology.name && base.version === version);
-  return started ?? createDraft(topology, { name: topology.name, version });
+  const base = { version, topology };
+  const resumes = (draft: Draft) =>
+    !draft.restores && draft.topology.name === topology.name && sameJson(draft.base, base);
+  return listDrafts().find(resumes) ?? createDraft(topology, { base });
 }
 
 export function withSamples(draft: Draft, source: string, records: Sample[]): Draft {

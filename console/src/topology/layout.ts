@@ -1,12 +1,35 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { Catalog } from "./catalog";
-import { inputsOf, positionOf, splitOutput, withPosition, type Point, type Topology, type TopologyNode } from "./model";
+import {
+  findNode,
+  inputsOf,
+  positionOf,
+  splitOutput,
+  withPosition,
+  type Point,
+  type Topology,
+  type TopologyNode,
+} from "./model";
 
 export const NODE_WIDTH = 184;
 const NODE_HEIGHT = 64;
 const BRANCH_HEIGHT = 22;
-export const COLUMN_GAP = 64;
+const COLUMN_GAP = 64;
 const ROW_GAP = 36;
+const BAND_GAP = 72;
+/** The canvas of a small laptop, at the least zoom at which names can be read. */
+const ROOM = { width: 2400, height: 1000 };
+
+export interface Box extends Point {
+  width: number;
+  height: number;
+}
+
+function around(boxes: Box[]): Box {
+  const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
+  const right = Math.max(...boxes.map((box) => box.x + box.width));
+  return { x, y, width: right - x, height: Math.max(...boxes.map((box) => box.y + box.height)) - y };
+}
 
 function heightOf(node: TopologyNode, catalog: Catalog): number {
   return NODE_HEIGHT + BRANCH_HEIGHT * catalog.branches(node).length;
@@ -30,6 +53,32 @@ function stackingOf(topology: Topology, catalog: Catalog, places: Map<string, st
   return pairs;
 }
 
+/** Breaks the columns into bands, one under another, like lines of text. */
+function folded(boxes: Box[], bands: number): Box[] {
+  const columns = [...new Set(boxes.map((box) => box.x))].sort((a, b) => a - b);
+  const perBand = Math.ceil(columns.length / bands);
+  const moved = boxes.map((box) => ({ ...box }));
+  const byBand = Map.groupBy(moved, (box) => Math.floor(columns.indexOf(box.x) / perBand));
+  let top = 0;
+  for (const [, band] of [...byBand].sort(([a], [b]) => a - b)) {
+    const { x, y, height } = around(band);
+    band.forEach((box) => Object.assign(box, { x: box.x - x, y: box.y - y + top }));
+    top += height + BAND_GAP;
+  }
+  return moved;
+}
+
+/** In the fewest bands that fit the room, or else in as many as come closest. */
+function fitted(boxes: Box[]): Box[] {
+  const excess = (candidate: Box[]) => {
+    const { width, height } = around(candidate);
+    return Math.max(1, width / ROOM.width, height / ROOM.height);
+  };
+  const most = Math.ceil(around(boxes).width / ROOM.width);
+  const candidates = Array.from({ length: most }, (_, more) => folded(boxes, more + 1));
+  return candidates.reduce((best, next) => (excess(next) < excess(best) ? next : best), boxes);
+}
+
 /** Lays every node out, from left to right. */
 export function tidied(topology: Topology, catalog: Catalog): Topology {
   const graph = new Graph().setGraph({ rankdir: "LR", ranksep: COLUMN_GAP, nodesep: ROW_GAP });
@@ -42,16 +91,39 @@ export function tidied(topology: Topology, catalog: Catalog): Topology {
     feeders.forEach((feeder) => graph.setEdge(feeder, String(index), {}));
   });
   layout(graph, { constraints: stackingOf(topology, catalog, places), useDynamic: false });
-  const nodes = topology.nodes.map((node, index) => {
-    const { x, y, width, height } = boxes[index]!;
-    return withPosition(node, { x: x - width / 2, y: y - height / 2 });
-  });
-  return { ...topology, nodes };
+  const placed = fitted(boxes.map((box) => ({ ...box, x: box.x - box.width / 2, y: box.y - box.height / 2 })));
+  return { ...topology, nodes: topology.nodes.map((node, index) => withPosition(node, placed[index]!)) };
 }
 
-/** The topology as it is drawn: as its author arranged it, unless some node has no place. */
+/** What the nodes cover, if there are any. */
+export function boundsOf(topology: Topology, catalog: Catalog): Box | undefined {
+  const boxOf = (node: TopologyNode) => ({
+    x: 0,
+    y: 0,
+    ...positionOf(node),
+    width: NODE_WIDTH,
+    height: heightOf(node, catalog),
+  });
+  return topology.nodes.length > 0 ? around(topology.nodes.map(boxOf)) : undefined;
+}
+
+/** The topology as it is drawn: as its author arranged it, with each node that has no place beside its input. */
 export function arranged(topology: Topology, catalog: Catalog): Topology {
-  return topology.nodes.every(positionOf) ? topology : tidied(topology, catalog);
+  const placed = topology.nodes.filter(positionOf).length;
+  if (placed === topology.nodes.length) return topology;
+  if (2 * placed < topology.nodes.length) return tidied(topology, catalog);
+  return topology.nodes.reduce((drawn, node, index) => {
+    if (positionOf(node)) return drawn;
+    const input = findNode(drawn, splitOutput(inputsOf(node)[0] ?? "")[0]);
+    const place = freePlace(drawn, placeAfter(input) ?? { x: 0, y: bottomOf(drawn, catalog) }, catalog);
+    return { ...drawn, nodes: drawn.nodes.with(index, withPosition(node, place)) };
+  }, topology);
+}
+
+/** The place in the next column. */
+export function placeAfter(node: TopologyNode | undefined): Point | undefined {
+  const at = node && positionOf(node);
+  return at && { x: at.x + NODE_WIDTH + COLUMN_GAP, y: at.y };
 }
 
 /** `wanted`, or the first place below it that no node covers. */

@@ -75,6 +75,10 @@ export function readTopology(text: string): Topology {
     const cause = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, " $&");
     throw new Error(`Line ${line} is not JSON: ${cause.toLowerCase()}.`);
   }
+  return toTopology(document);
+}
+
+export function toTopology(document: unknown): Topology {
   if (!isObject(document) || typeof document.name !== "string" || !Array.isArray(document.nodes)) {
     throw new Error('A topology is an object with a "name" and a list of "nodes".');
   }
