@@ -74,7 +74,7 @@ test("a proposed schema is deployed, and its subject is then offered", async ({ 
   await expect(page.getByRole("table", { name: "Records" })).toContainText('"customerId": "bob"');
 
   await builder.button("Start a topology").click();
-  await builder.field("Value format").selectOption("avro");
+  await expect(builder.field("Value format")).toHaveValue("avro");
   await builder.button("Subject").click();
   await expect(builder.drawer.locator(`datalist option[value="${name}-value"]`)).toBeAttached();
   await expect(builder.drawer.getByRole("region", { name: "Types from" })).toContainText(/priceEur.*Declared/);

@@ -8,6 +8,7 @@ import type { Catalog } from "../topology/catalog";
 import { deleteDraft, type Draft } from "../topology/drafts";
 import { Dialog } from "../ui/Dialog";
 import { Loaded, Notice, Prose } from "../ui/states";
+import { isError, useAnalysis } from "./analysis";
 
 type Plan = Schemas["EditPlan"];
 
@@ -78,6 +79,7 @@ function PlanView({ plan, draft: { topology, base }, catalog }: { plan: Plan; dr
     ["Guarantee", [setting("guarantee")]],
     ["On error", [setting("onError")]],
   ];
+  const warnings = useAnalysis().diagnostics.filter((diagnostic) => !isError(diagnostic));
   const isUnseen = plan.version && (base?.topology.name !== topology.name || base.version !== plan.version);
   return (
     <>
@@ -111,6 +113,12 @@ function PlanView({ plan, draft: { topology, base }, catalog }: { plan: Plan; dr
       {plan.resets.map(({ node, reason }) => (
         <Notice key={node} tone="error">
           <b>{node}</b> loses its state: <Prose text={reason} />
+        </Notice>
+      ))}
+      {warnings.map(({ node, message }, index) => (
+        <Notice key={index} tone="warning">
+          {node && <b>{node}: </b>}
+          <Prose text={message} />
         </Notice>
       ))}
     </>

@@ -13,19 +13,20 @@ import "@xyflow/react/base.css";
 import { Maximize, Minus, Plus } from "lucide-react";
 import { useMemo, useState, type CSSProperties } from "react";
 import { useTheme } from "../theme";
-import type { Wire } from "../topology/edits";
-import { boundsOf, NODE_WIDTH } from "../topology/layout";
-import { findNode, inputsOf, positionOf, splitOutput, type Point, type TopologyNode } from "../topology/model";
+import { boundsOf } from "../topology/layout";
+import { inputsOf, positionOf, splitOutput, type Point, type TopologyNode } from "../topology/model";
 import { hasSides, SIDES, type Wiring } from "../topology/wiring";
 import { IconButton } from "../ui/Button";
 import { NodeCard, ONLY_INPUT, type CardNode, type Decoration } from "./NodeCard";
 import { FIT, MIN_ZOOM, useShowsAll, useStayWhole, useTextScale } from "./viewport";
+import { WireLine, type WireEdge } from "./WireLine";
 import "./canvas.css";
 
-export type WireEdge = Edge<{ wire: Wire }>;
-
 const MINIMAP_FROM_NODES = 12;
+/** From here a name may need both of a card's lines. */
+const FAR_TEXT_SCALE = 2;
 const nodeTypes = { card: NodeCard };
+const edgeTypes = { wire: WireLine };
 
 interface Props extends ReactFlowProps<CardNode, WireEdge> {
   /** Of a topology in which every node has a position. */
@@ -46,7 +47,10 @@ function toggled(ids: string[], changes: { id: string; selected: boolean }[]): s
   return [...next];
 }
 
-const leftOf = (node: TopologyNode | undefined) => (node && positionOf(node)?.x) ?? 0;
+function labelPlace(wiresFromSource: number, wiresToTarget: number) {
+  if (wiresFromSource > 1 && wiresToTarget === 1) return "target";
+  return wiresToTarget > 1 && wiresFromSource === 1 ? "source" : "middle";
+}
 
 /** Draws a topology. The document stays the one truth: only sizes and a drag under way are kept here. */
 export function Canvas({
@@ -85,20 +89,22 @@ export function Canvas({
 
   const edges = useMemo(() => {
     const outputs = new Set(topology.nodes.flatMap((node) => wiring.outputs(node)));
+    const readers = Map.groupBy(topology.nodes.flatMap(inputsOf), (input) => splitOutput(input)[0]);
     return topology.nodes.flatMap((node) =>
       inputsOf(node).flatMap((output, side): WireEdge[] => {
         const id = `${output}>${node.id}/${side}`;
         const [source] = splitOutput(output);
         const edge: WireEdge = {
           id,
+          type: "wire",
           source,
-          // A curve that runs backwards would cut across the nodes between its ends.
-          type: leftOf(node) < leftOf(findNode(topology, source)) + NODE_WIDTH / 2 ? "smoothstep" : "default",
-          labelShowBg: false,
           sourceHandle: output,
           target: node.id,
           targetHandle: hasSides(catalog.operator(node.op)) ? SIDES[side] : ONLY_INPUT,
-          data: { wire: { target: node.id, side } },
+          data: {
+            wire: { target: node.id, side },
+            labelAt: labelPlace(readers.get(source)!.length, inputsOf(node).length),
+          },
           selected: selectedWires.includes(id),
           className: wiring.kinds(output).every((kind) => /table$/i.test(kind)) ? "of-table" : undefined,
           ...describeWire?.(output),
@@ -130,6 +136,7 @@ export function Canvas({
       nodes={nodes}
       edges={edges}
       nodeTypes={nodeTypes}
+      edgeTypes={edgeTypes}
       onNodesChange={(changes) => onNodesChange(changes.toArray())}
       onEdgesChange={(changes) => setSelectedWires((ids) => toggled(ids, changes.getByType("select")))}
       nodesDraggable={onMoved !== undefined}
@@ -138,7 +145,7 @@ export function Canvas({
       forceColorMode={useTheme()}
       fitViewOptions={FIT}
       minZoom={MIN_ZOOM}
-      className={textScale > 1 ? "distant" : undefined}
+      className={textScale >= FAR_TEXT_SCALE ? "distant far" : textScale > 1 ? "distant" : undefined}
       style={{ "--text-scale": textScale } as CSSProperties}
       maxZoom={1.5}
       zoomOnDoubleClick={false}

@@ -65,6 +65,7 @@ export function NodeCard({ id, data: { node, wiring, decoration }, isConnectable
         <div className={footer ? "node-summary live clip" : "node-summary clip"}>
           {footer ?? (wiring.catalog.summary(node) || wiring.kinds(id).join(" or "))}
         </div>
+        {!footer && <div className="node-kind clip">{node.op}</div>}
         {inputs.map((input, side) =>
           port("target", input, Position.Left, inputs.length > 1 ? { top: `${30 + 40 * side}%` } : undefined),
         )}

@@ -2,6 +2,7 @@ import { Check } from "lucide-react";
 import { lazy, Suspense, useMemo } from "react";
 import { useAnalysis } from "../builder/analysis";
 import { useTopology } from "../builder/store";
+import { plural } from "../format";
 import { asText, toPointer } from "../json";
 import { Problems, problemsAt } from "./Problems";
 import type { FieldProps } from "./SchemaForm";
@@ -35,7 +36,7 @@ export function ExpressionField({ schema, path, value, label, onChange }: FieldP
         <div className="expression-status" role="status" aria-label={`Status of ${label}`}>
           {isChecked && text !== "" && problems.length === 0 && (
             <span className="row good toned">
-              <Check /> {tried > 0 ? `Valid · ${tried} tried` : "Valid"}
+              <Check /> {tried > 0 ? `Valid · ${plural(tried, "sample")}` : "Valid"}
             </span>
           )}
           {text === "" && <span>Ctrl Space for suggestions</span>}

@@ -29,6 +29,9 @@ export function FormatField({ schema, path, value, label, onChange }: FieldProps
       <Problems path={[...path, "type"]} />
       {form && Object.keys(form.properties ?? {}).length > 1 && (
         <div className="nested">
+          {form.properties?.schema && (
+            <ProposeSchema path={path} format={name} onSchema={(text) => onChange({ ...format, schema: text })} />
+          )}
           <ObjectFields
             key={name}
             schema={form}
@@ -36,9 +39,6 @@ export function FormatField({ schema, path, value, label, onChange }: FieldProps
             value={format}
             onChange={(next) => onChange(shortest(next as JsonObject))}
           />
-          {form.properties?.schema && (
-            <ProposeSchema path={path} format={name} onSchema={(text) => onChange({ ...format, schema: text })} />
-          )}
         </div>
       )}
     </>

@@ -2,6 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { FilePlus2, Rows3, Upload } from "lucide-react";
 import { useLocation } from "wouter";
 import { useTopics } from "../api/queries";
+import { readRecords } from "../api/records";
 import { asText } from "../json";
 import { createDraft, draftFromTopic, draftPath, type Draft } from "../topology/drafts";
 import { chooseTopology } from "../topology/importing";
@@ -14,8 +15,7 @@ export function NewTopologyPage() {
   const topics = useTopics().data?.map((topic) => topic.name) ?? [];
   const start = useMutation({
     mutationFn: async (create: () => Draft | Promise<Draft>) => create(),
-    onSuccess: (draft) =>
-      navigate(draftPath(draft, draft.topology.nodes.length === 1 ? draft.topology.nodes[0]?.id : undefined)),
+    onSuccess: (draft) => navigate(draftPath(draft)),
   });
   const importFile = () => chooseTopology((reading) => start.mutate(() => reading.then(createDraft)));
 
@@ -38,7 +38,9 @@ export function NewTopologyPage() {
             none={topics.length > 0 ? "Choose a topic…" : "There are no topics yet"}
             value=""
             options={topics}
-            onChange={(topic) => start.mutate(() => draftFromTopic(topic))}
+            onChange={(topic) =>
+              start.mutate(async () => draftFromTopic(topic, (await readRecords(topic, { limit: 1 })).items[0]))
+            }
           />
         </div>
         <button className="card" onClick={importFile}>

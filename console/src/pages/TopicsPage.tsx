@@ -83,7 +83,7 @@ function TopicView({ topic: { name, partitions } }: { topic: Schemas["TopicSumma
         <h1 className="row">
           <span className="clip">{name}</span> <span className="badge">{plural(partitions, "partition")}</span>
         </h1>
-        <Button icon={Workflow} onClick={() => navigate(draftPath(draftFromTopic(name)))}>
+        <Button icon={Workflow} onClick={() => navigate(draftPath(draftFromTopic(name, records.data?.items[0])))}>
           Start a topology
         </Button>
         <Button icon={Send} tone="primary" onClick={() => setProducing(true)} {...useAdminOnly()}>

@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { ChevronLeft, ChevronRight, FileDown, RefreshCw } from "lucide-react";
 import { useState } from "react";
 import type { Schemas } from "../api/client";
-import { useAnalysis } from "../builder/analysis";
+import { isError, useAnalysis } from "../builder/analysis";
 import { useBuilder } from "../builder/store";
 import { formatReason } from "../format";
 import { inputsOf, type TopologyNode } from "../topology/model";
@@ -116,6 +116,7 @@ interface LanesProps {
 function Lanes({ node, wiring, preview, step, onStep }: LanesProps) {
   const { record, out } = step;
   const operator = wiring.catalog.operator(node.op);
+  const isBroken = useAnalysis().diagnostics.some((problem) => problem.node === node.id && isError(problem));
   const isJoin = hasSides(operator);
 
   return (
@@ -140,7 +141,11 @@ function Lanes({ node, wiring, preview, step, onStep }: LanesProps) {
         {out.map((result, number) => (
           <RecordView key={number} record={result} />
         ))}
-        {out.length === 0 && !record?.error && !record?.dropped && <p className="muted">This record gives nothing.</p>}
+        {out.length === 0 && !record?.error && !record?.dropped && (
+          <p className="muted">
+            {isBroken ? "Mend this node’s errors to see what it gives." : "This record gives nothing."}
+          </p>
+        )}
       </Lane>
     </div>
   );

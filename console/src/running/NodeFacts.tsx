@@ -5,10 +5,11 @@ import { useCatalog } from "../api/queries";
 import { dropsOf, type Reading } from "../api/readings";
 import { OperatorIcon } from "../canvas/icons";
 import { formatBytes, formatExact, formatLabel, formatReason } from "../format";
-import { asText, own } from "../json";
+import { own } from "../json";
 import { draftPath, draftToEdit } from "../topology/drafts";
 import type { TopologyNode } from "../topology/model";
 import { Button, IconButton } from "../ui/Button";
+import { JsonText } from "../ui/JsonText";
 import { Prose } from "../ui/states";
 import { clocksOf, formatClock } from "./Clocks";
 import type { Deployed } from "./TopologyPage";
@@ -84,7 +85,7 @@ export function NodeFacts({ node, readings, topology, status, onClose }: Props) 
         {fields.map(([name, value]) => (
           <div key={name} className="field">
             <span className="hint">{formatLabel(name)}</span>
-            <code>{asText(value)}</code>
+            {typeof value === "string" ? <code>{value}</code> : <JsonText value={value} />}
           </div>
         ))}
       </div>

@@ -27,7 +27,7 @@ export function Tasks({ status: { tasks } }: Deployed) {
               {standbys.map((it) => `${it.worker_id} (${it.lag ?? "?"} behind)`).join(", ") || "–"}
             </td>
             <td className="fill muted" title={trace ?? undefined}>
-              {restore && (
+              {restore && restore.total > 0 && (
                 <>
                   <progress aria-label="Restored" value={restore.done} max={restore.total} />{" "}
                   {formatExact(restore.done)} of {formatExact(restore.total)}{" "}

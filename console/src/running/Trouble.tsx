@@ -48,7 +48,7 @@ export function Trouble(deployed: Deployed) {
         </Notice>
       )}
       {debug.error && <Failure error={debug.error} />}
-      {restores.length > 0 && (
+      {sum("total") > 0 && (
         <Notice tone="info" action={<progress aria-label="Restored" value={sum("done")} max={sum("total")} />}>
           Restoring state: {formatExact(sum("done"))} of {formatExact(sum("total"))} changelog records.
         </Notice>

@@ -1,6 +1,7 @@
 /** Drafts live in the browser, each under its own key. */
 
 import type { Schemas } from "../api/client";
+import type { TopicRecord } from "../api/records";
 import { asObject, parseExact, sameJson } from "../json";
 import { withoutPositions, type Topology } from "./model";
 
@@ -77,10 +78,14 @@ export function withSamples(draft: Draft, source: string, records: Sample[]): Dr
 }
 
 export function draftPath(draft: Draft, node?: string): string {
+  const { nodes } = draft.topology;
+  if (nodes.length === 1) node ??= nodes[0]?.id;
   return `/drafts/${draft.id}` + (node ? `?node=${encodeURIComponent(node)}` : "");
 }
 
-export function draftFromTopic(topic: string): Draft {
+/** A source of the topic, in the formats that its newest record has. */
+export function draftFromTopic(topic: string, newest: TopicRecord | undefined): Draft {
   const id = topic.replaceAll(".", "-").slice(0, 48);
-  return createDraft({ name: `from-${id}`, nodes: [{ id, op: "stream", topic }] });
+  const formats = { keyFormat: newest?.keyFormat ?? undefined, valueFormat: newest?.valueFormat ?? undefined };
+  return createDraft({ name: `from-${id}`, nodes: [{ id, op: "stream", topic, ...formats }] });
 }

@@ -33,12 +33,16 @@ export function splitOutput(output: string): [id: string, port?: string] {
 
 export const findNode = (topology: Topology, id: string | undefined) => topology.nodes.find((node) => node.id === id);
 
-/** Whether a node is a source of this topic. */
+/** Whether a node is, or may be, a source of this topic. */
 export function reads(node: TopologyNode, topic: string): boolean {
   if (inputsOf(node).length > 0) return false;
-  return typeof node.pattern === "string"
-    ? new RegExp(`^(?:${node.pattern})$`).test(topic)
-    : [node.topic].flat().includes(topic);
+  if (typeof node.pattern !== "string") return [node.topic].flat().includes(topic);
+  try {
+    return new RegExp(`^(?:${node.pattern})$`).test(topic);
+  } catch {
+    // The server's patterns have forms that a browser's lack, such as `(?i)`.
+    return true;
+  }
 }
 
 export function positionOf(node: TopologyNode): Point | undefined {
