@@ -105,6 +105,15 @@ fn the_demo_and_the_manual_work_and_nothing_outlives_dev() {
     assert_eq!(answers[0]["state"], "RUNNING");
     assert_eq!(answers[1]["value"]["name"], "Ada");
     assert!(answers[2..].iter().all(|page| page["items"][0]["value"]["cents"].as_u64() > Some(0)), "{answers:#?}");
+    for format in ["avro", "protobuf"] {
+        let read = format!("curl -s '127.0.0.1:8083/topics/demo-orders-{format}/records?limit=1&valueFormat={format}'");
+        eventually(&format!("an order in {format}"), || {
+            let page: Value = serde_json::from_str(&dev.shell(&read).expect(0)).unwrap();
+            such_that(page["items"][0].clone(), |order| {
+                order["value"]["id"] == order["key"] && order["value"]["priceCents"].as_u64() > Some(0)
+            })
+        });
+    }
     assert!(dev.follow("README.md") >= 2);
     assert!(dev.follow("docs/tutorial.md") >= 6);
 

@@ -140,6 +140,33 @@ fn what_cannot_fit_is_refused_before_it_is_deployed() {
 }
 
 #[test]
+fn a_proposed_schema_deploys_and_a_value_that_does_not_fit_it_is_a_dead_letter_with_its_path() {
+    let (world, registry) = (World::new(), registry());
+    let (input, node) = (world.topic("in", 1), world.node(&["--schema-registry", &registry.url()]));
+    let fits = json!({"id": 1, "tags": ["a"]});
+    world.produce(&input, [("a", &json!({"id": 2, "tags": ["x", {"y": 7}]})), ("b", &fits)]);
+    for format in FORMATS {
+        let (output, dead) = (world.name(format), world.topic(&format!("{format}-dead"), 1));
+        let mut topology = json!({"name": format, "config": {"onError": "deadLetter", "deadLetterTopic": dead}, "nodes": [
+            {"id": "in", "op": "stream", "topic": input},
+            {"id": "out", "op": "to", "from": "in", "topic": output},
+        ]});
+        let request = json!({"topology": topology, "node": "out", "format": format, "samples": [{"value": fits}]});
+        let schema = node.post("/editor/schema", &request).expect(200)["schema"].take();
+        topology["nodes"][1]["valueFormat"] = json!({"type": format, "schema": schema});
+        node.deploy(&topology);
+
+        let letter = &world.await_records(&dead, 1)[0];
+        assert_mentions(&letter.headers["__streams.errors.message"], &["does not fit", format, "at `tags[1]`"]);
+        assert_eq!(letter.key.as_deref(), Some("a"));
+        let written = |page: &Value| page["items"][0]["value"] == fits;
+        node.await_body(&format!("/topics/{output}/records?valueFormat={format}"), written);
+    }
+    let unknown = json!({"topology": {"nodes": []}, "node": "out", "format": "thrift"});
+    assert_mentions(node.post("/editor/schema", &unknown).refusal(400), &["avro, protobuf or jsonSchema"]);
+}
+
+#[test]
 fn an_outage_stalls_only_its_topology_and_loses_nothing() {
     let (world, schemas, port) = (World::new(), router(None).unwrap(), free_port());
     let (input, plain) = (world.topic("in", 1), world.topic("plain", 1));

@@ -32,7 +32,7 @@ impl Input {
         let bare = topic.map(|topic| {
             let source = millrace_engine::files::source_of(topology, topic)
                 .map_err(|error| anyhow!("--input {argument}: {error}"))?;
-            anyhow::Ok((topic.into(), source.value_format == Format::String))
+            anyhow::Ok((topic.into(), source.value_format == Format::STRING))
         });
         let (name, reader): (_, Box<dyn Read>) = match path {
             "-" => ("standard input", Box::new(io::stdin())),

@@ -75,10 +75,7 @@ impl Codecs {
             Format::Json(Some(options)) => self.place(SchemaType::Json, options, topic, side),
             Format::Windowed(options) => {
                 return Ok(self.describe(&options.inner, topic, side)?.map(|Description { shape, sample }| {
-                    Description {
-                        shape: Shape::windowed(shape),
-                        sample: Value::windowed(sample, 0, options.size_ms.unwrap_or(0)),
-                    }
+                    Description { shape: Shape::windowed(shape), sample: Value::windowed(sample, 0, options.end_of(0)) }
                 }));
             }
             Format::Debezium(inner) => {

@@ -48,6 +48,9 @@ pub(crate) fn integer<T: TryFrom<i128>>(value: &Value) -> Result<T, Flaw> {
         Value::Decimal(number) if number.fractional_digit_count() <= 0 => {
             (number.fractional_digit_count() > -40).then(|| number.to_i128()).flatten()
         }
+        other if other.kind().is_number() => {
+            return Err(expected("an integer", other).advising("`.longValue()` drops a fraction"));
+        }
         other => return Err(expected("an integer", other)),
     };
     number.and_then(|number| T::try_from(number).ok()).ok_or_else(|| {

@@ -54,7 +54,7 @@ impl Decoder {
             }
             Format::Windowed(options) => Reader::Windowed(whole(&options.inner), options.clone()),
             Format::Debezium(inner) => Reader::Debezium(whole(inner)),
-            primitive => Reader::Primitive(Primitive::of(primitive)),
+            Format::Primitive(primitive) => Reader::Primitive(*primitive),
         };
         Decoder { reader, format: format.name(), side, envelope: Value::Null, has_unavailable_columns: false }
     }
@@ -135,5 +135,5 @@ fn split_window<'a>(bytes: &'a [u8], options: &WindowedOptions) -> Option<(&'a [
     if options.session {
         return rest.split_last_chunk().map(|(key, end)| (key, start, i64::from_be_bytes(*end)));
     }
-    Some((rest, start, start.saturating_add(options.size_ms.unwrap_or(0))))
+    Some((rest, start, options.end_of(start)))
 }

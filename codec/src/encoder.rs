@@ -45,14 +45,14 @@ impl Encoder {
             }
             // Sinks refuse it. A key that was read as `debezium` has no such form to go back to, and is plain JSON.
             Format::Debezium(_) => Writer::Json,
-            primitive => Writer::Primitive(Primitive::of(primitive)),
+            Format::Primitive(primitive) => Writer::Primitive(*primitive),
         };
         Encoder { writer, format: format.name(), side }
     }
 
     /// For a new key at a sink with no `keyFormat`: text if it is a string, else JSON.
     pub fn default_key() -> Encoder {
-        Encoder { writer: Writer::Primitive(Primitive::String), format: Format::String.name(), side: Side::Key }
+        Encoder { writer: Writer::Primitive(Primitive::String), format: Format::STRING.name(), side: Side::Key }
     }
 
     /// Appends the value's bytes. After an error, `out` is as it was.

@@ -38,6 +38,12 @@ impl Flaw {
         self
     }
 
+    #[cold]
+    pub(crate) fn advising(mut self, way_out: &str) -> Flaw {
+        self.0.1 = format!("{}; {way_out}", self.0.1);
+        self
+    }
+
     /// A bad record: `what` is wrong, because of this.
     #[cold]
     pub(crate) fn makes(self, what: impl fmt::Display) -> CodecError {

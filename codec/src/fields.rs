@@ -47,7 +47,28 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str, Flaw> {
 
 #[inline(always)]
 pub(crate) fn check_text(bytes: &[u8]) -> Result<(), Flaw> {
-    if bytes.is_ascii() { Ok(()) } else { text(bytes).map(drop) }
+    if is_ascii(bytes) { Ok(()) } else { text(bytes).map(drop) }
+}
+
+/// The standard one loops over the bytes of a short text, and the end of that loop is mispredicted at every field.
+#[inline(always)]
+pub(crate) fn is_ascii(bytes: &[u8]) -> bool {
+    /// Four pieces of `N` bytes cover any length from `N` to `4 * N`.
+    #[inline(always)]
+    fn pieces<const N: usize>(bytes: &[u8]) -> [[u8; N]; 4] {
+        let (last, step) = (bytes.len() - N, bytes.len() / (2 * N) * N);
+        [0, step, last - step, last].map(|at| bytes[at..].first_chunk().copied().unwrap_or([0x80; N]))
+    }
+    match bytes.len() {
+        0 => true,
+        len @ 1..4 => (bytes[0] | bytes[len / 2] | bytes[len - 1]).is_ascii(),
+        4..16 => pieces(bytes).into_iter().fold(0, |all, piece| all | u32::from_ne_bytes(piece)) & 0x8080_8080 == 0,
+        16..64 => {
+            let all = pieces(bytes).into_iter().fold(0, |all, piece| all | u128::from_ne_bytes(piece));
+            all & u128::from_ne_bytes([0x80; 16]) == 0
+        }
+        _ => bytes.is_ascii(),
+    }
 }
 
 /// Which fields of a record are built.
@@ -78,14 +99,15 @@ impl Selection {
         self.layout.len()
     }
 
-    /// Moves the values that are on the stack from `base` into a map.
-    #[inline]
-    pub(crate) fn finish(&self, stack: &mut Vec<Value>, base: usize, origin: Option<Origin>) -> Value {
+    /// Moves `values` into a map, and leaves nulls.
+    #[inline(always)]
+    pub(crate) fn finish(&self, values: &mut [Value], origin: Option<Origin>) -> Value {
         let layout = self.layout.clone();
-        Value::Map(match origin {
-            None => Map::new(layout, stack.drain(base..)),
-            Some(origin) if self.len() == self.slots.len() => Map::with_origin(layout, stack.drain(base..), origin),
-            Some(origin) => Map::projected(layout, stack.drain(base..), origin),
+        let Some(origin) = origin else { return Value::Map(Map::take(layout, values)) };
+        let values = values.iter_mut().map(std::mem::take);
+        Value::Map(match self.len() == self.slots.len() {
+            true => Map::with_origin(layout, values, origin),
+            false => Map::projected(layout, values, origin),
         })
     }
 }
@@ -121,5 +143,13 @@ impl Orders {
         self.0.truncate(MAX_ORDERS - 1);
         self.0.insert(0, (layout.clone(), order.into()));
         Ok(Order::clone(&self.0[0].1))
+    }
+}
+
+#[test]
+fn a_high_byte_is_found_at_every_place_of_every_length() {
+    for len in 0..70 {
+        assert!(is_ascii(&vec![0x7F; len]));
+        (0..len).for_each(|at| assert!(!is_ascii(&Vec::from_iter((0..len).map(|it| u8::from(it == at) << 7)))));
     }
 }

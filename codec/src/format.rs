@@ -7,6 +7,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value as Json, json};
 
+use crate::Primitive;
+
 mod parse;
 mod schema;
 
@@ -36,16 +38,7 @@ pub const FORMATS: [(&str, &str); 17] = [
 /// How a key or a value is laid out in a topic.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Format {
-    String,
-    Bytes,
-    Short,
-    Int,
-    Long,
-    Float,
-    Double,
-    Boolean,
-    Uuid,
-    Void,
+    Primitive(Primitive),
     /// Only `subject` and `version` apply, and they only inform the editor.
     Json(Option<Box<SchemaOptions>>),
     /// With the text of the Connect schema that a sink writes, if one is given.
@@ -125,7 +118,7 @@ pub enum SchemaIdPlace {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct WindowedOptions {
     pub inner: Format,
-    /// The bytes of a time window hold only its start, so a source needs this to know its end.
+    /// The bytes of a time window hold only its start, so without this a source cannot know its end.
     #[serde(rename = "size", skip_serializing_if = "Option::is_none")]
     pub size_ms: Option<i64>,
     /// The key is followed by the end and the start, instead of the start alone.
@@ -154,19 +147,12 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Format {
     /// Plain `json`, the default for values.
     pub const JSON: Format = Format::Json(None);
+    /// The default for a source's keys.
+    pub const STRING: Format = Format::Primitive(Primitive::String);
 
     pub fn name(&self) -> &'static str {
         match self {
-            Format::String => "string",
-            Format::Bytes => "bytes",
-            Format::Short => "short",
-            Format::Int => "int",
-            Format::Long => "long",
-            Format::Float => "float",
-            Format::Double => "double",
-            Format::Boolean => "boolean",
-            Format::Uuid => "uuid",
-            Format::Void => "void",
+            Format::Primitive(primitive) => primitive.name(),
             Format::Json(_) => "json",
             Format::ConnectJson(_) => "connectJson",
             Format::Registry(schema_type, _) => schema_type.format_name(),
@@ -179,10 +165,7 @@ impl Format {
     ///
     /// `json` is not: an object's members may come in any order, and any value with any spacing.
     pub fn is_byte_stable(&self) -> bool {
-        !matches!(
-            self,
-            Format::Json(_) | Format::ConnectJson(_) | Format::Registry(..) | Format::Debezium(_) | Format::Windowed(_)
-        )
+        matches!(self, Format::Primitive(_))
     }
 
     /// Whether records in this format cannot be read or written without a Schema Registry.
@@ -232,9 +215,6 @@ impl Format {
                 Some("`debezium` is only for sources; write rows as `json`, `connectJson` or `avro`")
             }
             (Format::Windowed(_), Side::Value, _) => Some("`windowed` is only for keys; use `json` for this value"),
-            (Format::Windowed(options), _, Direction::Source) if options.size_ms.is_none() && !options.session => Some(
-                "the bytes of a windowed key do not hold the window's length; give its `size`, or `\"session\": true`",
-            ),
             (Format::Windowed(options), ..) => options.inner.misuse(side, direction),
             (Format::Json(Some(_)), _, Direction::Sink) => {
                 Some("a `json` sink uses no schema; remove `subject`, or write `jsonSchema`")
@@ -258,6 +238,13 @@ impl Format {
             ),
             _ => json!(self.name()),
         }
+    }
+}
+
+impl WindowedOptions {
+    /// Where a time window ends. One of unknown length never does, as for Kafka's deserializer when it has no size.
+    pub fn end_of(&self, start: i64) -> i64 {
+        self.size_ms.map_or(i64::MAX, |size| start.saturating_add(size))
     }
 }
 

@@ -68,6 +68,18 @@ impl std::fmt::Display for SchemaId {
     }
 }
 
+/// A call to memcmp costs more than comparing the five or six bytes that most names have.
+#[inline(always)]
+pub(crate) fn starts_with_name(bytes: &[u8], name: &[u8]) -> bool {
+    match (bytes.get(..name.len()), name.len()) {
+        (_, 0) => true,
+        (Some(start), 4..=8) => {
+            start.first_chunk::<4>() == name.first_chunk() && start.last_chunk::<4>() == name.last_chunk()
+        }
+        (start, _) => start == Some(name),
+    }
+}
+
 /// The indexes that lead to a Protobuf message. A count of zero stands for the first message.
 pub(crate) fn read_message_path(input: &mut &[u8]) -> Option<Vec<usize>> {
     match varint::read_signed(input)? {

@@ -16,6 +16,7 @@ mod json_schema;
 mod outline;
 pub mod partition;
 pub mod plain;
+mod plain_field;
 mod plain_json;
 mod primitive;
 mod propose;
@@ -36,5 +37,6 @@ pub use format::{
 };
 pub use framing::{Headers, NoHeaders};
 pub use plain_json::other_format_hint;
+pub use primitive::Primitive;
 pub use propose::propose_schema;
 pub use registry::RegistrySettings;

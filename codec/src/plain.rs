@@ -3,7 +3,9 @@
 
 use millrace_expr::{Reads, Value};
 
-use crate::{CodecError, Codecs, Decoder, Encoded, Encoder, Format, NoHeaders, Side, WindowedOptions, coerce};
+use crate::{
+    CodecError, Codecs, Decoder, Encoded, Encoder, Format, NoHeaders, Primitive, Side, WindowedOptions, coerce,
+};
 
 /// The bytes that a topic in `format` would hold for this key or value.
 pub fn to_bytes(format: &Format, value: &Value) -> Result<Option<Vec<u8>>, CodecError> {
@@ -19,7 +21,7 @@ pub fn to_bytes(format: &Format, value: &Value) -> Result<Option<Vec<u8>>, Codec
 pub fn from_bytes(format: &Format, bytes: Option<&[u8]>) -> Result<Value, CodecError> {
     let format = match format {
         Format::Debezium(inner) => return from_bytes(inner, bytes),
-        Format::ConnectJson(_) | Format::Void => format.clone(),
+        Format::ConnectJson(_) | Format::Primitive(Primitive::Void) => format.clone(),
         _ => stand_in(format),
     };
     Decoder::new(&format, &Reads::All, "", Side::Value, &Codecs::default().rehearsal()).decode(bytes, &NoHeaders)
@@ -39,7 +41,7 @@ fn stand_in(format: &Format) -> Format {
 /// Restores the types that JSON lacks.
 fn typed(format: &Format, value: &Value) -> Result<Value, CodecError> {
     match (format, value) {
-        (Format::Bytes, Value::Str(_)) => match coerce::bytes(value) {
+        (Format::Primitive(Primitive::Bytes), Value::Str(_)) => match coerce::bytes(value) {
             Ok(bytes) => Ok(Value::bytes(&*bytes)),
             Err(flaw) => Err(flaw.makes("it cannot be written as `bytes`")),
         },

@@ -1,12 +1,13 @@
 //! The bytes of Kafka's own serdes.
 
-use millrace_expr::{Value, json};
+use millrace_expr::{Shape, Value, json};
 
+use crate::coerce;
 use crate::error::Flaw;
-use crate::{Format, coerce};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Primitive {
+/// A format with no options and no structure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Primitive {
     String,
     Bytes,
     Short,
@@ -20,20 +21,43 @@ pub(crate) enum Primitive {
 }
 
 impl Primitive {
-    /// The primitive of a format that is nothing more.
-    pub(crate) fn of(format: &Format) -> Primitive {
-        match format {
-            Format::Bytes => Primitive::Bytes,
-            Format::Short => Primitive::Short,
-            Format::Int => Primitive::Int,
-            Format::Long => Primitive::Long,
-            Format::Float => Primitive::Float,
-            Format::Double => Primitive::Double,
-            Format::Boolean => Primitive::Boolean,
-            Format::Uuid => Primitive::Uuid,
-            Format::Void => Primitive::Void,
-            _ => Primitive::String,
+    pub(crate) fn named(name: &str) -> Option<Primitive> {
+        use Primitive::*;
+        [String, Bytes, Short, Int, Long, Float, Double, Boolean, Uuid, Void].into_iter().find(|it| it.name() == name)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Primitive::String => "string",
+            Primitive::Bytes => "bytes",
+            Primitive::Short => "short",
+            Primitive::Int => "int",
+            Primitive::Long => "long",
+            Primitive::Float => "float",
+            Primitive::Double => "double",
+            Primitive::Boolean => "boolean",
+            Primitive::Uuid => "uuid",
+            Primitive::Void => "void",
         }
+    }
+
+    /// Of the values that it reads.
+    pub fn shape(self) -> Shape {
+        match self {
+            Primitive::String => Shape::Str,
+            Primitive::Bytes => Shape::Bytes,
+            Primitive::Short | Primitive::Int | Primitive::Long => Shape::Int,
+            Primitive::Float => Shape::Float,
+            Primitive::Double => Shape::Double,
+            Primitive::Boolean => Shape::Bool,
+            Primitive::Uuid => Shape::Uuid,
+            Primitive::Void => Shape::Null,
+        }
+    }
+
+    /// Whether writing what was read always gives the same bytes again.
+    pub fn round_trips(self) -> bool {
+        !matches!(self, Primitive::Boolean | Primitive::Uuid | Primitive::Void)
     }
 
     #[inline]

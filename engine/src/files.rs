@@ -118,7 +118,7 @@ impl FileRecord {
     /// Reads a sink's record or a dead letter back. Bytes that fit no format show as text.
     pub fn of(plan: &Plan, produced: Produced) -> Self {
         let Produced { topic, sink, message, text_key } = produced;
-        let new_key = if text_key { &Format::String } else { &Format::JSON };
+        let new_key = if text_key { &Format::STRING } else { &Format::JSON };
         let (key_format, value_format) = match sink.map(|sink| &plan.sinks[sink]) {
             Some(sink) => match &sink.key {
                 SinkKey::Declared(format) | SinkKey::Unchanged(format) => (format, &sink.value_format),

@@ -131,12 +131,14 @@ impl Catalog {
     }
 
     pub(crate) fn parse(&self, source: &Source) -> Result<Schema> {
-        let imports = resolve_references(&source.references, |Reference { subject, version, .. }| {
-            let found = self.version(subject, &version.to_string(), true).and_then(|version| self.by_id(version.id));
-            let found =
-                found.map_err(|error| Error::invalid_schema(format!("Invalid reference: {}", error.message)))?;
-            Ok((found.source.schema.clone(), found.source.references.clone()))
-        })?;
+        let imports =
+            resolve_references(&source.references, Error::invalid_schema, |Reference { subject, version, .. }| {
+                let found =
+                    self.version(subject, &version.to_string(), true).and_then(|version| self.by_id(version.id));
+                let found =
+                    found.map_err(|error| Error::invalid_schema(format!("Invalid reference: {}", error.message)))?;
+                Ok((found.source.schema.clone(), found.source.references.clone()))
+            })?;
         Schema::parse(source.schema_type, &source.schema, &imports).map_err(Error::invalid_schema)
     }
 

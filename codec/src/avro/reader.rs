@@ -6,6 +6,7 @@ use super::{DURATION_PARTS, Meaning, Node, NodeId, Record, Schema};
 use crate::coerce;
 use crate::error::Flaw;
 use crate::fields::{self, Budget, Selection, deeper, truncated};
+use crate::plain_field::{Numbers, Plain, Step};
 use crate::varint::{self, take, take_array};
 
 /// Reads payloads of one schema. It checks every field, and builds those that are read.
@@ -13,8 +14,45 @@ pub(crate) struct Reader {
     schema: Arc<Schema>,
     reads: Reads,
     /// By node, for records at the top.
-    selected: Vec<Option<Selection>>,
+    selected: Vec<Option<Top>>,
     state: State,
+}
+
+struct Top {
+    selection: Selection,
+    /// By field.
+    steps: Box<[Step]>,
+    /// By slot. Every field is set by every record.
+    values: Box<[Value]>,
+}
+
+impl Top {
+    #[cold]
+    fn new(nodes: &[Node], record: &Record, reads: &Reads) -> Top {
+        let selection = Selection::new(&record.names, reads);
+        let steps = record.fields.iter().zip(&selection.slots).map(|(field, &slot)| match nodes[field.node] {
+            Node::String | Node::UuidText => Step::new(Plain::Text, slot),
+            Node::Int(_) => Step::new(Plain::Int, slot),
+            Node::Long(_) => Step::new(Plain::Long, slot),
+            Node::Double => Step::new(Plain::Double, slot),
+            _ => Step::default(),
+        });
+        Top { steps: steps.collect(), values: vec![Value::Null; selection.len()].into(), selection }
+    }
+}
+
+struct Zigzag;
+
+impl Numbers for Zigzag {
+    #[inline(always)]
+    fn long(bits: u64) -> i64 {
+        varint::unzigzag(bits)
+    }
+
+    #[inline(always)]
+    fn int(bits: u64) -> Option<i32> {
+        varint::unzigzag(bits).try_into().ok()
+    }
 }
 
 struct State {
@@ -50,20 +88,42 @@ impl Reader {
             }
             _ => return state.value(nodes, id, input, 0),
         };
-        let selection = self.selected[id].get_or_insert_with(|| Selection::new(&record.names, &self.reads));
+        let Top { selection, steps, values } =
+            self.selected[id].get_or_insert_with(|| Top::new(nodes, record, &self.reads));
         state.budget.spend(record.fields.len())?;
-        for (index, (field, slot)) in record.fields.iter().zip(&selection.slots).enumerate() {
-            let read = match slot {
-                Some(_) => state.push(nodes, field.node, input, 1),
-                None => state.skip(nodes, field.node, input, 1),
+        let mut rest = *input;
+        for (index, step) in steps.iter().enumerate() {
+            rest = match step.take::<Zigzag>(rest, values) {
+                Some(rest) => rest,
+                None => {
+                    let into = selection.slots[index].map(|slot| &mut values[slot]);
+                    let read = state.top_field(nodes, record.fields[index].node, rest, into);
+                    read.map_err(|flaw| flaw.in_field(&record.names.keys()[index]))?
+                }
             };
-            read.map_err(|flaw| flaw.in_field(&record.names.keys()[index]))?;
         }
-        Ok(selection.finish(&mut state.stack, 0, origin))
+        *input = rest;
+        Ok(selection.finish(values, origin))
     }
 }
 
 impl State {
+    /// Gives what follows the field.
+    #[inline(never)]
+    fn top_field<'a>(
+        &mut self,
+        nodes: &[Node],
+        id: NodeId,
+        mut input: &'a [u8],
+        into: Option<&mut Value>,
+    ) -> Result<&'a [u8], Flaw> {
+        match into {
+            Some(into) => *into = self.push(nodes, id, &mut input, 1).map(|()| self.stack.pop().unwrap_or_default())?,
+            None => self.skip(nodes, id, &mut input, 1)?,
+        }
+        Ok(input)
+    }
+
     #[inline(always)]
     fn push(&mut self, nodes: &[Node], id: NodeId, input: &mut &[u8], depth: usize) -> Result<(), Flaw> {
         let id = resolve(nodes, id, input)?;

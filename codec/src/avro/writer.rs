@@ -6,6 +6,7 @@ use millrace_expr::{NULL, Value};
 use super::{DURATION_PARTS, Meaning, Node, NodeId, Record, Schema};
 use crate::error::Flaw;
 use crate::fields::{Budget, Orders, deeper};
+use crate::outline::Time;
 use crate::{coerce, varint};
 
 /// Writes values as payloads of one schema.
@@ -212,6 +213,9 @@ fn scalar(node: &Node, value: &Value, out: &mut Vec<u8>) -> Result<(), Flaw> {
     match node {
         Node::Null if value.is_null() => {}
         Node::Boolean => out.push(coerce::boolean(value)?.into()),
+        Node::Long(Some(Time::Epoch { .. })) if value.as_str().is_some() => {
+            return Err(coerce::expected("an integer", value).advising("`#parseTime` gives epoch milliseconds"));
+        }
         Node::Int(_) => varint::write_signed(coerce::integer::<i32>(value)?.into(), out),
         Node::Long(_) => varint::write_signed(coerce::integer(value)?, out),
         Node::Float => out.extend_from_slice(&coerce::float(value)?.to_le_bytes()),

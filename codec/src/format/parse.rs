@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 use super::{FORMATS, Format, SchemaIdPlace, SchemaOptions, SchemaType, SubjectStrategy, WindowedOptions};
+use crate::Primitive;
 
 /// Something wrong in the JSON of a format.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,16 +52,7 @@ fn parse_at(json: &Json, pointer: &str, problems: &mut Vec<FormatProblem>) -> Op
         return None;
     };
     let format = match name {
-        "string" => Format::String,
-        "bytes" => Format::Bytes,
-        "short" => Format::Short,
-        "int" => Format::Int,
-        "long" => Format::Long,
-        "float" => Format::Float,
-        "double" => Format::Double,
-        "boolean" => Format::Boolean,
-        "uuid" => Format::Uuid,
-        "void" => Format::Void,
+        _ if let Some(primitive) = Primitive::named(name) => Format::Primitive(primitive),
         "json" => Format::Json(Some(options.schema()).filter(|options| **options != SchemaOptions::default())),
         "connectJson" => Format::ConnectJson(options.connect_schema()),
         "avro" => Format::Registry(SchemaType::Avro, options.schema()),
@@ -190,7 +182,7 @@ impl<'a> Options<'a> {
     }
 
     fn windowed(&mut self) -> WindowedOptions {
-        let inner = self.inner().unwrap_or(Format::String);
+        let inner = self.inner().unwrap_or(Format::STRING);
         if matches!(inner, Format::Debezium(_)) {
             self.refuse(Some("inner"), "the key inside a window cannot be `debezium`".to_owned());
         }

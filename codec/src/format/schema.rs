@@ -56,7 +56,7 @@ fn option_schemas(generator: &mut SchemaGenerator) -> Json {
         "subjectStrategy": { "enum": ["topic", "record", "topicRecord"], "description": "How the subject is named" },
         "schemaId": { "enum": ["prefix", "header"], "description": "Where a sink puts the schema's id" },
         "inner": generator.subschema_for::<Format>(),
-        "size": { "type": ["integer", "string"], "description": "The windows' length, which a source needs" },
+        "size": { "type": ["integer", "string"], "description": "The windows' length, by which a source knows their ends" },
         "session": { "type": "boolean", "description": "Whether the windows are sessions" },
     })
 }

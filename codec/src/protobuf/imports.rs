@@ -13,7 +13,7 @@ const ROOT: &str = "millrace-schema.proto";
 const MAX_BRACE_DEPTH: usize = 40;
 
 /// Files that a registry's schemas may import without listing a reference, each with its types.
-const BUILT_IN: [(&str, &str); 19] = [
+const BUILT_IN: [(&str, &str); 20] = [
     (
         "confluent/meta.proto",
         "package confluent; import 'google/protobuf/descriptor.proto';
@@ -63,6 +63,7 @@ const BUILT_IN: [(&str, &str); 19] = [
          message Interval { google.protobuf.Timestamp start_time = 1; google.protobuf.Timestamp end_time = 2; }",
     ),
     ("google/type/latlng.proto", "message LatLng { double latitude = 1; double longitude = 2; }"),
+    ("google/type/localized_text.proto", "message LocalizedText { string text = 1; string language_code = 2; }"),
     ("google/type/money.proto", "message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }"),
     (
         "google/type/month.proto",

@@ -8,18 +8,76 @@ use super::wire::{self, SIZED, START_GROUP, Scalar, VARINT, Wire};
 use super::{Field, Kind, Label, Message, MessageId, Schema};
 use crate::error::Flaw;
 use crate::fields::{Budget, Selection, deeper};
+use crate::plain_field::{Numbers, Step};
+use crate::varint;
 
 /// Reads payloads of one message. It checks every field, and builds those that are read.
 pub(crate) struct Reader {
     schema: Arc<Schema>,
     top: MessageId,
-    selection: Selection,
+    fields: Fields,
+    /// By slot, and null between records.
+    values: Box<[Value]>,
     state: State,
+}
+
+/// Which fields of a message are built, and how the plain ones are read.
+struct Fields {
+    selection: Selection,
+    /// By tag.
+    steps: Box<[Step]>,
+}
+
+/// Fields with higher numbers take the general way.
+const MAX_STEPPED_NUMBER: u32 = 255;
+
+impl Fields {
+    fn new(message: &Message, reads: &Reads) -> Fields {
+        let (selection, mut steps) = (Selection::new(&message.names, reads), Vec::new());
+        for (field, &slot) in message.fields.iter().zip(&selection.slots) {
+            let (Kind::Scalar(scalar), Label::Implicit | Label::Optional) = (field.kind, field.label) else { continue };
+            if let Some(plain) =
+                scalar.plain().filter(|_| field.rivals.is_empty() && field.number <= MAX_STEPPED_NUMBER)
+            {
+                let tag = (field.number << 3 | u32::from(scalar.wire_type())) as usize;
+                steps.resize(steps.len().max(tag + 1), Step::default());
+                steps[tag] = Step::new(plain, slot);
+            }
+        }
+        Fields { selection, steps: steps.into() }
+    }
+
+    /// Reads up to the first field that is not plain, and gives the input from there.
+    #[inline(always)]
+    fn take_plain<'a>(&self, mut input: &'a [u8], values: &mut [Value]) -> &'a [u8] {
+        let mut take = |mut input: &'a [u8]| {
+            let tag = usize::try_from(varint::read(&mut input)?).ok()?;
+            self.steps.get(tag)?.take::<TwosComplement>(input, values)
+        };
+        while let Some(rest) = take(input) {
+            input = rest;
+        }
+        input
+    }
+}
+
+struct TwosComplement;
+
+impl Numbers for TwosComplement {
+    #[inline(always)]
+    fn long(bits: u64) -> i64 {
+        bits as i64
+    }
+
+    #[inline(always)]
+    fn int(bits: u64) -> Option<i32> {
+        Some(bits as i32)
+    }
 }
 
 struct State {
     /// By message: all of its fields.
-    whole: Vec<Option<Arc<Selection>>>,
+    whole: Vec<Option<Arc<Fields>>>,
     stack: Vec<Value>,
     budget: Budget,
 }
@@ -32,35 +90,47 @@ type Pieces<'a> = Vec<(usize, Wire<'a>)>;
 impl Reader {
     pub(crate) fn new(schema: Arc<Schema>, top: MessageId, reads: &Reads) -> Reader {
         let message = &schema.messages[top];
-        let selection = Selection::new(&message.names, if message.well_known.is_some() { &Reads::All } else { reads });
+        let fields = Fields::new(message, if message.well_known.is_some() { &Reads::All } else { reads });
         let state = State { whole: vec![None; schema.messages.len()], stack: Vec::new(), budget: Budget::default() };
-        Reader { schema, top, selection, state }
+        Reader { schema, top, values: vec![Value::Null; fields.selection.len()].into(), fields, state }
     }
 
+    #[inline]
     pub(crate) fn read(&mut self, payload: &[u8], origin: Option<Origin>) -> Result<Value, Flaw> {
-        self.state.budget = Budget::for_bytes(payload.len());
         let message = &self.schema.messages[self.top];
-        let read = self.state.message(&self.schema, message, &self.selection, &[payload], 0, origin);
+        let rest = self.fields.take_plain(payload, &mut self.values);
+        if rest.is_empty() && message.well_known.is_none() {
+            return Ok(finish(message, &self.fields.selection, &mut self.values, origin));
+        }
+        self.state.budget = Budget::for_bytes(payload.len());
+        self.state.stack.extend(self.values.iter_mut().map(std::mem::take));
+        let read = self.state.message(&self.schema, message, &self.fields, &[rest], 0, origin);
         read.inspect_err(|_| self.state.stack = Vec::new())
     }
 }
 
 impl State {
+    /// The message's slots are the top of the stack.
+    #[inline(never)]
     fn message(
         &mut self,
         schema: &Schema,
         message: &Message,
-        selection: &Selection,
+        fields: &Fields,
         parts: &[&[u8]],
         depth: usize,
         origin: Option<Origin>,
     ) -> Result<Value, Flaw> {
-        let (base, depth) = (self.stack.len(), deeper(depth)?);
+        let selection = &fields.selection;
+        let (base, depth) = (self.stack.len() - selection.len(), deeper(depth)?);
         self.budget.spend(message.weight)?;
-        self.stack.resize_with(base + selection.len(), || Value::Null);
         let mut pieces = Pieces::new();
         for &(mut input) in parts {
-            while !input.is_empty() {
+            loop {
+                input = fields.take_plain(input, &mut self.stack[base..]);
+                if input.is_empty() {
+                    break;
+                }
                 let (number, wire_type) = wire::read_tag(&mut input)?;
                 let wire = Wire::read(number, wire_type, &mut input, depth);
                 let Some(index) = message.index_of(number) else {
@@ -95,16 +165,14 @@ impl State {
         if !pieces.is_empty() {
             self.assemble(schema, message, selection, base, pieces, depth)?;
         }
-        if self.stack[base..].iter().any(Value::is_null) {
-            fill_unset(message, selection, &mut self.stack[base..]);
-        }
-        if let Some(well_known) = message.well_known
-            && let Some(simple) = well_known.simplify(&self.stack[base..])?
-        {
-            self.stack.truncate(base);
-            return Ok(simple);
-        }
-        Ok(selection.finish(&mut self.stack, base, origin))
+        let values = &mut self.stack[base..];
+        let simple = match message.well_known {
+            Some(well_known) => well_known.simplify(with_unset_filled(message, selection, values))?,
+            None => None,
+        };
+        let value = simple.unwrap_or_else(|| finish(message, selection, values, origin));
+        self.stack.truncate(base);
+        Ok(value)
     }
 
     #[inline(never)]
@@ -184,7 +252,8 @@ impl State {
 
     fn inner(&mut self, schema: &Schema, id: MessageId, parts: &[&[u8]], depth: usize) -> Result<Value, Flaw> {
         let message = &schema.messages[id];
-        let whole = self.whole[id].get_or_insert_with(|| Arc::new(Selection::new(&message.names, &Reads::All))).clone();
+        let whole = self.whole[id].get_or_insert_with(|| Arc::new(Fields::new(message, &Reads::All))).clone();
+        self.stack.resize_with(self.stack.len() + whole.selection.len(), || Value::Null);
         self.message(schema, message, &whole, parts, depth, None)
     }
 
@@ -230,13 +299,22 @@ impl State {
     }
 }
 
+#[inline(always)]
+fn finish(message: &Message, selection: &Selection, values: &mut [Value], origin: Option<Origin>) -> Value {
+    if values.iter().any(Value::is_null) {
+        with_unset_filled(message, selection, values);
+    }
+    selection.finish(values, origin)
+}
+
 #[inline(never)]
-fn fill_unset(message: &Message, selection: &Selection, values: &mut [Value]) {
+fn with_unset_filled<'a>(message: &Message, selection: &Selection, values: &'a mut [Value]) -> &'a [Value] {
     for (field, slot) in message.fields.iter().zip(&selection.slots) {
         if let Some(value) = slot.map(|slot| &mut values[slot]).filter(|value| value.is_null()) {
             *value = field.unset.clone();
         }
     }
+    values
 }
 
 /// The bytes of an inner message.

@@ -5,6 +5,7 @@ use millrace_expr::Value;
 use crate::error::Flaw;
 use crate::fields::{self, deeper, truncated};
 use crate::outline::Part;
+use crate::plain_field::Plain;
 use crate::{coerce, varint};
 
 pub(super) const VARINT: u8 = 0;
@@ -128,6 +129,16 @@ impl Scalar {
             Scalar::Double | Scalar::Fixed64 | Scalar::Sfixed64 => FIXED64,
             Scalar::Float | Scalar::Fixed32 | Scalar::Sfixed32 => FIXED32,
             _ => VARINT,
+        }
+    }
+
+    pub(super) fn plain(self) -> Option<Plain> {
+        match self {
+            Scalar::String => Some(Plain::Text),
+            Scalar::Int32 => Some(Plain::Int),
+            Scalar::Int64 => Some(Plain::Long),
+            Scalar::Double => Some(Plain::Double),
+            _ => None,
         }
     }
 

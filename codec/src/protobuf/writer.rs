@@ -47,6 +47,9 @@ impl Output<'_> {
         let member = |index: usize| order[index].map_or(&NULL, |slot| &values[slot]);
         for &(_, index) in &message.by_number {
             let (field, value) = (&message.fields[index], member(index));
+            if write_plain(field, value, self.out) {
+                continue;
+            }
             if value.is_null() {
                 match field.required {
                     true if field.unset.is_null() => return Err(coerce::missing_field(&names[index].to_text())),
@@ -177,4 +180,30 @@ impl Output<'_> {
         written.rotate_right(written.len() - len);
         Ok(())
     }
+}
+
+/// Writes the commonest fields, which cannot fail, and says whether this was one.
+#[inline(always)]
+fn write_plain(field: &Field, value: &Value, out: &mut Vec<u8>) -> bool {
+    let (Kind::Scalar(scalar), Label::Implicit | Label::Optional, []) = (field.kind, field.label, &field.rivals[..])
+    else {
+        return false;
+    };
+    // A zero may have to be left out.
+    match (scalar, value) {
+        (Scalar::String, Value::Str(text)) if !text.is_empty() => {
+            write_tag(field.number, SIZED, out);
+            varint::write_bytes(text.as_bytes(), out);
+        }
+        (Scalar::Int64, Value::Int(number)) if *number != 0 => {
+            write_tag(field.number, VARINT, out);
+            varint::write(*number as u64, out);
+        }
+        (Scalar::Double, Value::Double(number)) if *number != 0.0 => {
+            write_tag(field.number, scalar.wire_type(), out);
+            out.extend_from_slice(&number.to_le_bytes());
+        }
+        _ => return false,
+    }
+    true
 }

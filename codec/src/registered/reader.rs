@@ -3,7 +3,7 @@ use millrace_expr::{Reads, Value, json};
 use super::Place;
 use super::rehearsal::Rehearsal;
 use crate::error::Flaw;
-use crate::framing::SchemaId;
+use crate::framing::{SchemaId, starts_with_name};
 use crate::registry::{Patience, RegistryError};
 use crate::schema::PayloadReader;
 use crate::{CodecError, Headers, other_format_hint};
@@ -36,10 +36,7 @@ impl RegisteredReader {
     pub(crate) fn read(&mut self, bytes: &[u8], headers: &dyn Headers) -> Result<Value, CodecError> {
         let header = headers.last(self.place.side.schema_id_header());
         let named = header.unwrap_or(bytes);
-        // Compared a byte at a time: a call to memcmp costs more than these five.
-        let is_it =
-            |known: &Known| known.name.len() <= named.len() && known.name.iter().zip(named).all(|(a, b)| a == b);
-        let index = match self.known.iter().position(is_it) {
+        let index = match self.known.iter().position(|known| starts_with_name(named, &known.name)) {
             Some(index) => index,
             None if self.place.rehearsal && header.is_none() && bytes.first().is_some_and(|first| *first > 1) => {
                 return self.read_plain(bytes);

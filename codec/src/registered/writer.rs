@@ -1,11 +1,12 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use coarsetime::Instant;
 use millrace_expr::{Value, json};
 
 use super::Place;
 use super::rehearsal::Rehearsal;
 use crate::error::Flaw;
-use crate::framing::{SchemaId, WrittenWith};
+use crate::framing::{SchemaId, WrittenWith, starts_with_name};
 use crate::registry::{Patience, RegistryError};
 use crate::schema::PayloadWriter;
 use crate::{CodecError, Encoded, SchemaIdPlace};
@@ -17,6 +18,12 @@ const IN_PASSING: Patience =
     Patience { max_age: Duration::from_secs(8), max_age_of_refusal: Duration::from_secs(8), wait: Duration::ZERO };
 /// How many source schemas an encoder keeps ready.
 const MAX_TARGETS: usize = 256;
+
+/// Every record asks, and the precise clock costs as much as writing a small one.
+#[inline]
+fn now() -> Instant {
+    Instant::now_without_cache_update()
+}
 
 /// Writes with an inline schema, the subject's, or the one that an unchanged value was read with.
 pub(crate) struct RegisteredWriter {
@@ -58,7 +65,8 @@ impl RegisteredWriter {
             return self.rehearse(value, out);
         }
         let source = value.as_map().and_then(WrittenWith::of).map_or(&[][..], WrittenWith::name);
-        let index = match self.targets.iter().position(|target| *target.source == *source) {
+        let is_it = |target: &Target| target.source.len() == source.len() && starts_with_name(source, &target.source);
+        let index = match self.targets.iter().position(is_it) {
             Some(index) => self.refreshed(index),
             None => {
                 let target = self.choose(source, Patience::RECORD)?;
@@ -110,10 +118,10 @@ impl RegisteredWriter {
     /// While the registry is away, the schema in use stays.
     #[inline]
     fn refreshed(&mut self, index: usize) -> usize {
-        if self.targets[index].refresh_at.is_some_and(|due| Instant::now() >= due) {
+        if self.targets[index].refresh_at.is_some_and(|due| now() >= due) {
             match self.choose(&self.targets[index].source, IN_PASSING) {
                 Ok(fresh) => self.targets[index] = fresh,
-                Err(_) => self.targets[index].refresh_at = Some(Instant::now() + REFRESH / 5),
+                Err(_) => self.targets[index].refresh_at = Some(now() + (REFRESH / 5).into()),
             }
         }
         index
@@ -151,7 +159,7 @@ impl RegisteredWriter {
             name: id.name(path.as_deref()),
             passes,
             writer: chosen.record.writer(),
-            refresh_at: self.place.is_floating().then(|| Instant::now() + REFRESH),
+            refresh_at: self.place.is_floating().then(|| now() + REFRESH.into()),
         })
     }
 

@@ -176,7 +176,7 @@ fn refuse_rules(rule_set: &Json) -> Result<(), RegistryError> {
 }
 
 fn prepare(http: &Http, id: Option<u32>, guid: Option<Uuid>, text: SchemaText) -> Answer {
-    let imports = resolve_references(&text.references, |reference| {
+    let imports = resolve_references(&text.references, RegistryError::Unusable, |reference| {
         let Reference { subject, version, .. } = reference;
         let version = if *version < 0 { "latest".to_owned() } else { version.to_string() };
         match http.call::<SchemaBody>(&["subjects", subject, "versions", &version], &[("deleted", "true")], None) {
@@ -191,16 +191,23 @@ fn prepare(http: &Http, id: Option<u32>, guid: Option<Uuid>, text: SchemaText) -
     Ok(Arc::new(Registered { id, guid, text, schema }))
 }
 
-/// Every schema that these references lead to, each name once however often it is used.
+/// Every schema that these references lead to, each name once however often it is used. `refuse` makes an error of a
+/// sentence.
 pub fn resolve_references<E>(
     references: &[Reference],
+    refuse: impl FnOnce(String) -> E,
     mut fetch: impl FnMut(&Reference) -> Result<(String, Vec<Reference>), E>,
 ) -> Result<Vec<Import>, E> {
     let mut waiting: std::collections::VecDeque<Reference> = references.iter().cloned().collect();
     let mut seen = HashSet::new();
     let mut imports = Vec::new();
-    while let Some(reference) = waiting.pop_front().filter(|_| imports.len() < MAX_REFERENCES) {
+    while let Some(reference) = waiting.pop_front() {
         if seen.insert(reference.name.clone()) {
+            if imports.len() == MAX_REFERENCES {
+                return Err(refuse(format!(
+                    "the schema's references lead to more than the limit of {MAX_REFERENCES} schemas; merge some of them"
+                )));
+            }
             let (text, references) = fetch(&reference)?;
             waiting.extend(references);
             imports.push(Import { name: reference.name, text });

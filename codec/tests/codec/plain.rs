@@ -74,6 +74,9 @@ fn windowed_keys_are_laid_out_as_in_kafka_streams_and_placed_by_their_inner_key(
         assert_bad(decode(&mut decoder, b"short"), "too short");
         assert_bad(encode(&mut encoder, &"k".into()), "expected a windowed key");
     }
+    let (mut encoder, mut decoder) = codec(json!({ "type": "windowed", "inner": "string" }));
+    let bytes = encode(&mut encoder, &key).unwrap();
+    assert_eq!(decode(&mut decoder, &bytes), Ok(Value::windowed("k".into(), 1, i64::MAX)), "its length is not known");
     let json = encode(&mut Encoder::default_key(), &key).unwrap();
     assert_eq!(json, br#"{"key":"k","window":{"start":1,"end":60001}}"#);
     assert_eq!(Encoder::default_key().partition_hash(&key, &json), partition::hash(b"k"));
@@ -95,7 +98,7 @@ fn records_in_files_are_plain_json_in_every_format() {
         let bytes = plain::to_bytes(&format, &value(text)).unwrap();
         assert_eq!(shown(&plain::from_bytes(&format, bytes.as_deref()).unwrap()), text);
     }
-    assert_bad(plain::to_bytes(&Format::Long, &"7".into()), "expected an integer");
+    assert_bad(plain::to_bytes(&format(json!("long")), &"7".into()), "expected an integer");
 }
 
 #[test]

@@ -217,3 +217,16 @@ fn tls_checks_both_ends() {
     );
     assert_outage(read(&RegistrySettings { key_file: None, ..mutual }), "a certificate with its private key");
 }
+
+#[test]
+fn references_past_the_limit_are_refused_by_name() {
+    use millrace_codec::{Reference, schema::resolve_references};
+    let link = |version: i32| vec![Reference { name: format!("n{version}"), subject: "chain".into(), version }];
+    let chain = |length| {
+        let next =
+            |it: &Reference| Ok((String::new(), if it.version < length { link(it.version + 1) } else { link(1) }));
+        resolve_references(&link(1), |why| why, next).map(|imports| imports.len())
+    };
+    assert_eq!(chain(1_000), Ok(1_000));
+    assert!(chain(1_001).unwrap_err().contains("more than the limit of 1000 schemas"));
+}

@@ -1,6 +1,6 @@
 //! A made-up record for a source that has no real one. It keeps the preview flowing, and proves nothing.
 
-use millrace_codec::{Format, plain};
+use millrace_codec::{Format, Primitive, plain};
 use millrace_engine::Message;
 use millrace_expr::Value;
 use millrace_topology::{FormatUse, Node, Source};
@@ -42,15 +42,17 @@ pub fn sample(
 
 fn primitive(format: &Format) -> Json {
     match format {
-        Format::String => json!("sample"),
-        Format::Bytes => json!("c2FtcGxl"),
-        Format::Short | Format::Int | Format::Long => json!(1),
-        Format::Float | Format::Double => json!(1.5),
-        Format::Boolean => json!(true),
-        Format::Uuid => json!("00000000-0000-4000-8000-000000000001"),
-        Format::Void => Json::Null,
+        Format::Primitive(primitive) => match primitive {
+            Primitive::String => json!("sample"),
+            Primitive::Bytes => json!("c2FtcGxl"),
+            Primitive::Short | Primitive::Int | Primitive::Long => json!(1),
+            Primitive::Float | Primitive::Double => json!(1.5),
+            Primitive::Boolean => json!(true),
+            Primitive::Uuid => json!("00000000-0000-4000-8000-000000000001"),
+            Primitive::Void => Json::Null,
+        },
         Format::Windowed(options) => {
-            json!({"key": primitive(&options.inner), "window": {"start": 0, "end": options.size_ms.unwrap_or(0)}})
+            json!({"key": primitive(&options.inner), "window": {"start": 0, "end": options.end_of(0)}})
         }
         _ => json!({}),
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use millrace_codec::{CodecError, Format, Side, plain};
+use millrace_codec::{CodecError, Format, Primitive, Side, plain};
 use millrace_engine::Message;
 use millrace_engine::files::{FileRecord, InputLine};
 use millrace_expr::{Value, json};
@@ -131,7 +131,7 @@ fn message(
 ) -> Result<Message, (Side, CodecError)> {
     let bytes = |side, format, value: &Value| plain::to_bytes(format, value).map_err(|why| (side, why));
     let format = &source.value_format;
-    let is_binary = format.is_byte_stable() && !matches!(format, Format::String | Format::Bytes | Format::Uuid);
+    let is_binary = matches!(format, Format::Primitive(it) if !matches!(it, Primitive::String | Primitive::Bytes | Primitive::Uuid));
     let value = match text {
         Some(text) if is_binary => {
             bytes(Side::Value, format, &json::parse(text.as_bytes()).unwrap_or_else(|_| Value::str(text)))?

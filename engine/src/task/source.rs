@@ -42,16 +42,7 @@ pub(crate) struct SourceRecord {
 impl SourceReader {
     pub fn new(source: &Source, topic: &str, wanted: &Wanted, timestamp: Option<Formula>, codecs: &Codecs) -> Self {
         let Source { key_format, value_format, .. } = source;
-        let encodes_alike = matches!(
-            key_format,
-            Format::String
-                | Format::Bytes
-                | Format::Short
-                | Format::Int
-                | Format::Long
-                | Format::Float
-                | Format::Double
-        );
+        let encodes_alike = matches!(key_format, Format::Primitive(primitive) if primitive.round_trips());
         Self {
             key: Decoder::new(key_format, &wanted.key, topic, Side::Key, codecs),
             value: match &wanted.on_the_way {

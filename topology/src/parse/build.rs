@@ -38,7 +38,7 @@ pub fn source(f: &Fields<'_>) -> Source {
             Some(pattern) => Topics::Pattern(pattern),
             None => Topics::Named(names.into_iter().map(Into::into).collect()),
         },
-        key_format: f.format("keyFormat").unwrap_or(Format::String),
+        key_format: f.format("keyFormat").unwrap_or(Format::STRING),
         value_format,
         timestamp,
         start_from: f.get("startFrom").and_then(scalars::start_from).unwrap_or(StartFrom::Earliest),

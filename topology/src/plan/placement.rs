@@ -1,6 +1,6 @@
 //! Where records lie, and moving them so that equal keys meet.
 
-use millrace_codec::Format;
+use millrace_codec::{Format, Primitive};
 
 use super::builder::{Builder, Tail};
 use super::types::*;
@@ -32,8 +32,8 @@ impl Placement {
             && (topics.len() == 1 || !misplaced);
         let layout = match &source.key_format {
             format if !uniform || !source.trust_partitioning.unwrap_or(format.is_byte_stable()) => Layout::Scattered,
-            format if misplaced || *format == Format::Void => Layout::Foreign,
-            Format::String => Layout::Hashed(Hashing::Canonical),
+            format if misplaced || *format == Format::Primitive(Primitive::Void) => Layout::Foreign,
+            Format::Primitive(Primitive::String) => Layout::Hashed(Hashing::Canonical),
             format if format.is_byte_stable() => Layout::Hashed(Hashing::Format(format.clone())),
             format => Layout::Trusted(format.name()),
         };

@@ -343,14 +343,7 @@ fn side_of(record: &mut RecordShape, side: Side) -> &mut Shape {
 fn format_shape(used: &FormatUse<'_>, declared: Declared<'_>) -> Shape {
     fn primitive(format: &Format) -> Option<Shape> {
         Some(match format {
-            Format::String => Shape::Str,
-            Format::Bytes => Shape::Bytes,
-            Format::Short | Format::Int | Format::Long => Shape::Int,
-            Format::Float => Shape::Float,
-            Format::Double => Shape::Double,
-            Format::Boolean => Shape::Bool,
-            Format::Uuid => Shape::Uuid,
-            Format::Void => Shape::Null,
+            Format::Primitive(primitive) => primitive.shape(),
             Format::Windowed(options) => Shape::windowed(primitive(&options.inner)?),
             _ => return None,
         })

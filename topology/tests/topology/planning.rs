@@ -1,4 +1,4 @@
-use millrace_codec::Format;
+use millrace_codec::{Format, Primitive};
 use millrace_expr::Reads;
 use millrace_topology::*;
 use serde_json::{Value as Json, json};
@@ -126,11 +126,11 @@ fn a_moved_side_is_hashed_as_the_source_that_it_meets() {
         joined(json!({"op": "stream", "keyFormat": "int"}), json!({"op": "table", "keyFormat": "long"})),
         "l:4 r:4",
     );
-    assert_eq!(plan.repartitions[0].hashing, Hashing::Format(Format::Long));
+    assert_eq!(plan.repartitions[0].hashing, Hashing::Format(Format::Primitive(Primitive::Long)));
     assert!(plan.repartitions[0].marks);
     assert_eq!(steps(&plan, "l").next().unwrap().action, Action::Source { check_placement: false });
     assert_eq!(steps(&plan, "r").next().unwrap().action, Action::Source { check_placement: true });
-    assert_eq!(plan.sinks[0].key, SinkKey::Unchanged(Format::Int));
+    assert_eq!(plan.sinks[0].key, SinkKey::Unchanged(Format::Primitive(Primitive::Int)));
     assert_eq!(stores(&plan), ["l.clock", "r", "j.left.marks"]);
 }
 

@@ -1,4 +1,4 @@
-//! Times the codecs on the yardstick's orders: `cargo run --release -p millrace-codec --example codec_speed`.
+//! Times the codecs on the yardstick's orders: `cargo bench -p millrace-codec`.
 //!
 //! Each figure is the best of many passes over 2,000 different records, in nanoseconds a record.
 
