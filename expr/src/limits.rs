@@ -20,6 +20,8 @@ pub const MAX_DECIMAL_DIGITS: usize = 1_000;
 pub const MAX_REGEX_CHARS: usize = 2_000;
 /// Each repetition of a class such as `\p{L}` takes some 50 KB.
 pub const MAX_COMPILED_REGEX_BYTES: usize = 16 << 20;
+/// Of all the literal ones in one expression.
+pub const MAX_TOTAL_REGEX_BYTES: usize = 64 << 20;
 /// Lower, since any record can have a pattern compiled, and each thread keeps many.
 pub(crate) const MAX_COMPUTED_REGEX_BYTES: usize = 2 << 20;
 

@@ -43,9 +43,8 @@ impl Lowering<'_> {
         let mut prepared = Prepared::default();
         for (param, arg) in builtin.params.iter().zip(args) {
             let outcome = match (param.takes.role, arg.constant().and_then(Value::as_str)) {
-                (Role::Regex, Some(source)) => {
-                    Pattern::new(source).map(|pattern| prepared.pattern = Some(Arc::new(pattern)))
-                }
+                (Role::Regex, Some(source)) => Pattern::literal(source, &mut self.patterns)
+                    .map(|pattern| prepared.pattern = Some(Arc::new(pattern))),
                 (Role::Zone, Some(name)) => {
                     time::zone(name).map(|zone| prepared.zone = Some(zone)).map_err(EvalError::invalid)
                 }

@@ -11,6 +11,7 @@ use crate::builtins;
 use crate::diagnostic::Diagnostic;
 use crate::functions::Functions;
 use crate::limits::MAX_NESTING_LEVELS;
+use crate::pattern::PatternMemory;
 use crate::program::{Iteration, Node, Op};
 use crate::scope::Scope;
 use crate::syntax::{Binary, Expr, ExprKind, Tree, nested_too_deeply};
@@ -18,7 +19,13 @@ use crate::value::{Layout, List, Value};
 
 /// Gives a node for any tree, with the tree's own diagnostics and those found here.
 pub(crate) fn lower(tree: &Tree, scope: Scope, params: &[SmolStr], functions: &Functions) -> (Node, Vec<Diagnostic>) {
-    let mut lowering = Lowering { scope, params, functions, diagnostics: tree.diagnostics().to_vec() };
+    let mut lowering = Lowering {
+        scope,
+        params,
+        functions,
+        patterns: PatternMemory::default(),
+        diagnostics: tree.diagnostics().to_vec(),
+    };
     let root = lowering.node(&tree.root, Subject::Record);
     let mut diagnostics = lowering.diagnostics;
     if root.height() > MAX_NESTING_LEVELS + 1 {
@@ -32,6 +39,7 @@ struct Lowering<'a> {
     scope: Scope,
     params: &'a [SmolStr],
     functions: &'a Functions,
+    patterns: PatternMemory,
     diagnostics: Vec<Diagnostic>,
 }
 

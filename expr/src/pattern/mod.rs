@@ -13,7 +13,9 @@ use regex::{Regex, RegexBuilder};
 use smallvec::SmallVec;
 
 use crate::error::{EvalError, Result, shorten};
-use crate::limits::{Budget, MAX_COMPILED_REGEX_BYTES, MAX_COMPUTED_REGEX_BYTES, MAX_REGEX_CHARS, TextBuilder};
+use crate::limits::{
+    Budget, MAX_COMPILED_REGEX_BYTES, MAX_COMPUTED_REGEX_BYTES, MAX_REGEX_CHARS, MAX_TOTAL_REGEX_BYTES, TextBuilder,
+};
 use crate::value::{Layout, List, Map, Value};
 use replacement::Replacement;
 
@@ -43,24 +45,59 @@ fn invalid(source: &str, reason: &str) -> EvalError {
     EvalError::new("invalid-regex", format!("the regular expression '{}' is refused: {reason}", shorten(source)))
 }
 
+/// `None` if it needs more than `max_bytes`.
+fn build_within(source: &str, regex: &str, max_bytes: usize) -> Result<Option<Regex>> {
+    match RegexBuilder::new(regex).size_limit(max_bytes).build() {
+        Ok(regex) => Ok(Some(regex)),
+        Err(regex::Error::CompiledTooBig(_)) => Ok(None),
+        Err(other) => Err(invalid(source, other.to_string().rsplit("error: ").next().unwrap_or_default())),
+    }
+}
+
 fn build(source: &str, regex: &str, max_bytes: usize) -> Result<Regex> {
-    RegexBuilder::new(regex).size_limit(max_bytes).build().map_err(|error| match error {
-        regex::Error::CompiledTooBig(_) => invalid(source, "it is too large once its repetitions are written out"),
-        other => invalid(source, other.to_string().rsplit("error: ").next().unwrap_or_default()),
-    })
+    build_within(source, regex, max_bytes)?.ok_or_else(|| too_large(source))
+}
+
+fn too_large(source: &str) -> EvalError {
+    invalid(source, "it is too large once its repetitions are written out; write `+`, and test `length()`")
+}
+
+/// The memory that one expression's literal patterns have taken.
+#[derive(Default)]
+pub(crate) struct PatternMemory(usize);
+
+impl PatternMemory {
+    /// The library does not tell a pattern's size, so each counts as the first of these that it fits.
+    const SIZES: [usize; 4] = [256 << 10, 1 << 20, 4 << 20, MAX_COMPILED_REGEX_BYTES];
+
+    fn build(&mut self, source: &str, regex: &str) -> Result<Regex> {
+        let before = self.0;
+        for size in Self::SIZES {
+            self.0 = before + size;
+            if self.0 > MAX_TOTAL_REGEX_BYTES {
+                let limit = MAX_TOTAL_REGEX_BYTES >> 20;
+                let reason = format!("with it the expression's patterns pass {limit} MiB; use fewer or simpler ones");
+                return Err(invalid(source, &reason));
+            }
+            if let Some(built) = build_within(source, regex, size)? {
+                return Ok(built);
+            }
+        }
+        Err(too_large(source))
+    }
 }
 
 impl Pattern {
-    pub(crate) fn new(source: &str) -> Result<Pattern> {
-        Pattern::within(source, MAX_COMPILED_REGEX_BYTES)
+    pub(crate) fn literal(source: &str, memory: &mut PatternMemory) -> Result<Pattern> {
+        Pattern::new(source, MAX_COMPILED_REGEX_BYTES, |regex| memory.build(source, regex))
     }
 
-    fn within(source: &str, max_bytes: usize) -> Result<Pattern> {
+    fn new(source: &str, max_bytes: usize, build: impl FnOnce(&str) -> Result<Regex>) -> Result<Pattern> {
         if source.chars().nth(MAX_REGEX_CHARS).is_some() {
             return Err(invalid(source, &format!("it is longer than the limit of {MAX_REGEX_CHARS} characters")));
         }
         let translation = translate::translate(source).map_err(|reason| invalid(source, &reason))?;
-        let regex = build(source, &translation.regex, max_bytes)?;
+        let regex = build(&translation.regex)?;
         let delimiter = match *source.as_bytes() {
             [only] if !b".$|()[{^?*+\\".contains(&only) => Some(only),
             [b'\\', escaped] if escaped.is_ascii_punctuation() => Some(escaped),
@@ -86,7 +123,7 @@ impl Pattern {
                 return Ok(known.clone());
             }
             let pattern = Arc::new(
-                Pattern::within(source, MAX_COMPUTED_REGEX_BYTES)
+                Pattern::new(source, MAX_COMPUTED_REGEX_BYTES, |regex| build(source, regex, MAX_COMPUTED_REGEX_BYTES))
                     .or_else(|error| budget.spend(50 * STEPS_TO_COMPILE).and(Err(error)))?,
             );
             recent.truncate(MAX_CACHED_PATTERNS - 1);

@@ -148,3 +148,13 @@ fn size_of_a_compiled_regular_expression() {
     assert_eq!(refusal(r"value matches '(\p{L}{1000}){1000}'", &name), "invalid-regex");
     assert_eq!(refusal("'a' matches value", &ordinary.into()), "invalid-regex");
 }
+
+#[test]
+fn size_of_all_regular_expressions() {
+    let any_of = |pattern: &str, count| format!("{{{}}}", vec![format!("value matches '{pattern}'"); count].join(","));
+    let refused = |text: String| compile(&text, &Scope::RECORD, &Functions::default()).err().unwrap_or_default();
+    assert!(refused(any_of("a+", 256)).is_empty());
+    assert!(refused(any_of("a+", 257))[0].message.contains("the expression's patterns pass 64 MiB"));
+    let large = format!("{} + {}", any_of("a+", 250), any_of(r"\p{L}{1,100}", 1));
+    assert_eq!(refused(large)[0].code, "invalid-regex");
+}

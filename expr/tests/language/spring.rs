@@ -10,12 +10,14 @@ use crate::fixtures::{parse_json, setting};
 use crate::generator::{Generator, KEY, RECORD};
 
 /// What the error of either side says where docs/expressions.md lists a difference.
-const LISTED_DIFFERENCES: [&str; 5] = [
+const LISTED_DIFFERENCES: [&str; 6] = [
     // Spring finds an overload ambiguous, as in `T(Math).max(2, 3.5)`.
     "EL1031E",
     // Spring tells a 32-bit integer from a 64-bit one.
     "Integer.compareTo",
     "'java.lang.String' and 'java.lang.Long'",
+    // Spring wraps or saturates where an integer overflows, as in `big ^ 2`.
+    "does not fit a 64-bit integer",
     // Spring repeats text up to 256 characters only.
     "EL1076E",
     // We refuse a malformed regex even in a branch that is not taken.
