@@ -67,6 +67,26 @@ fn run_names_the_way_out_of_bad_input() {
 }
 
 #[test]
+fn run_checks_the_topology_as_validate_does() {
+    let run = |value: &str, format| {
+        let topology = json!({"name": "x", "nodes": [
+            {"id": "in", "op": "stream", "topic": "in"},
+            {"id": "day", "op": "mapValues", "from": "in", "value": value},
+            {"id": "out", "op": "to", "from": "day", "topic": "out", "valueFormat": format}]});
+        let folder = folder("fail");
+        fs::write(folder.path().join("x.json"), topology.to_string()).unwrap();
+        with_file(&folder, "values", "0\n", &["run", "x.json", "--input", "in=values"])
+    };
+    let warned = run("#formatTime(value, 'yyyy-MM-dd')", json!("json"));
+    assert_mentions(&warned.stderr, &["warning", "x.json:1:", "%Y"]);
+    assert_eq!(warned.expect(0).lines().count(), 1);
+    assert_eq!(run("value", json!("avro")).stderr, "");
+    let refused = run("value", json!({"type": "avro", "schema": {"type": "recrod"}}));
+    assert_mentions(&refused.stderr, &["the topology is invalid", "schema is not valid"]);
+    assert_eq!(refused.expect(1), "");
+}
+
+#[test]
 fn test_shows_a_difference() {
     let case = |name, value| json!({"name": name, "topology": "halve.json", "input": [{"topic": "in", "value": 2}], "expect": {"out": [{"value": value}]}});
     let cases = json!([case("whole", json!(5)), case("fraction", json!(5.0))]).to_string();

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use millrace_codec::Codecs;
 use millrace_config::Settings;
 use millrace_engine::{Driver, DriverSetup};
 use millrace_expr::Functions;
 use millrace_functions::Library;
-use millrace_topology::{Document, Plan, Sources, Topology};
+use millrace_topology::{Diagnostic, Document, Parsed, Plan, Sources};
 
 #[derive(clap::Args)]
 pub struct Offline {
@@ -56,16 +56,19 @@ impl Bench {
         Self { functions: self.functions.with_secrets(secrets.iter().cloned()), codecs: self.codecs.clone() }
     }
 
-    pub fn driver(&self, document: &Document) -> Result<Driver> {
-        let plan = Topology::load(&document.json, &self.functions)
-            .and_then(|topology| Plan::new(&topology, &Sources::single_partition(&topology)))
-            .map_err(|problems| anyhow!("the topology is invalid\n\n{}", document.render(&problems)))?;
+    /// Also gives the topology's warnings.
+    pub fn driver(&self, document: &Document) -> Result<(Driver, Vec<Diagnostic>)> {
+        let refuse = |problems: &[Diagnostic]| anyhow!("the topology is invalid\n\n{}", document.render(problems));
+        let validated = Parsed::new(&document.json).validate_with_schemas(&self.functions, &self.codecs);
+        ensure!(validated.is_valid(), refuse(&validated.diagnostics));
+        let plan = Plan::new(&validated.topology, &Sources::single_partition(&validated.topology))
+            .map_err(|problems| refuse(&problems))?;
         let setup = DriverSetup {
             codecs: self.codecs.clone(),
             functions: self.functions.clone(),
             stores_each_commit: false,
             ..DriverSetup::default()
         };
-        Ok(Driver::new(Arc::new(plan), setup)?)
+        Ok((Driver::new(Arc::new(plan), setup)?, validated.diagnostics))
     }
 }

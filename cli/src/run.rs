@@ -30,7 +30,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // What `peek` logs.
     tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(false).with_target(false).without_time().init();
     let document = read_topology(&args.topology)?;
-    let driver = args.offline.load()?.driver(&document)?;
+    let (driver, warnings) = args.offline.load()?.driver(&document)?;
+    if !warnings.is_empty() {
+        eprintln!("{}\n", document.render(&warnings));
+    }
     let inputs =
         args.input.iter().map(|input| Input::open(input, &driver.plan().topology)).collect::<Result<Vec<_>>>()?;
     let (mut player, mut out) = (Player::new(driver), BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock()));

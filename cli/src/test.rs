@@ -107,7 +107,7 @@ impl TestFile<'_> {
             Some(path) => read_topology(&self.path.with_file_name(path))?,
             None => Document::parse("the case's topology", &serde_json::to_vec_pretty(&case.topology)?)?,
         };
-        let driver = bench.with_secrets(&case.secrets).driver(&document)?;
+        let (driver, _) = bench.with_secrets(&case.secrets).driver(&document)?;
         case.run(driver, |_| {}).map_err(|difference| anyhow!(difference))
     }
 }

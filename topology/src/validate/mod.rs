@@ -3,6 +3,7 @@
 mod expectations;
 mod shapes;
 mod sinks;
+mod topics;
 mod wiring;
 
 pub use expectations::may_be_equal;
@@ -89,6 +90,20 @@ impl<'a> Parsed<'a> {
         sinks::Sinks { topology: &topology, graph: &graph, shapes: &shapes }.check(codecs, declared, &mut report);
         Validated { topology, graph, functions, shapes, diagnostics: problems.finish(json) }
     }
+
+    /// Fetches the schemas itself. It waits for the registry; one that does not answer is asked no more, and proves
+    /// nothing.
+    pub fn validate_with_schemas(self, functions: &Functions, codecs: &Codecs) -> Validated {
+        let (mut schemas, mut down) = (HashMap::new(), false);
+        for used in self.topology.nodes.iter().flat_map(Node::formats) {
+            if !down {
+                let described = codecs.describe(used.format, used.topic, used.side);
+                down = matches!(described, Err(CodecError::Outage(_)));
+                schemas.insert(used.place(), described);
+            }
+        }
+        self.validate(functions, codecs, &|used| schemas.get(&used.place()))
+    }
 }
 
 impl Validated {
@@ -119,8 +134,7 @@ impl Topology {
         Validated::new(json, functions).into_result()
     }
 
-    /// As [`Topology::load`], and against registered schemas too. It waits for the registry; one that does not answer
-    /// is asked no more, and proves nothing.
+    /// As [`Topology::load`], and against registered schemas too.
     pub fn load_for_deployment(
         json: &Json,
         functions: &Functions,
@@ -130,15 +144,7 @@ impl Topology {
         if !codecs.has_registry() {
             parsed.forbid_registry();
         }
-        let (mut schemas, mut down) = (HashMap::new(), false);
-        for used in parsed.topology.nodes.iter().flat_map(Node::formats) {
-            if !down {
-                let described = codecs.describe(used.format, used.topic, used.side);
-                down = matches!(described, Err(CodecError::Outage(_)));
-                schemas.insert(used.place(), described);
-            }
-        }
-        parsed.validate(functions, codecs, &|used| schemas.get(&used.place())).into_result()
+        parsed.validate_with_schemas(functions, codecs).into_result()
     }
 
     /// `functions` with the topology's own, and what is wrong in their bodies.
