@@ -1,13 +1,13 @@
 //! Custom functions, from an upload to a running task.
 
 #[path = "../functions/tests/functions/support.rs"]
-mod support;
+pub mod support;
 
 use reqwest::Method;
 use serde_json::{Value, json};
 use support::example;
 
-use crate::harness::{Answer, Node, Ran, World, assert_mentions, eventually, millrace, such_that};
+use crate::harness::{Answer, Node, Ran, World, assert_mentions, count_by_user, eventually, millrace, such_that};
 
 const EMAIL: &str = r#""john.doe@example.com""#;
 
@@ -108,11 +108,50 @@ fn a_bad_module_is_refused_at_upload_and_at_the_start() {
 }
 
 #[test]
-fn run_takes_a_module() {
+fn a_new_build_survives_a_restart_and_changes_no_key_or_rollback_in_silence() {
+    let world = World::new();
+    let mut node = world.node(&["--functions", &example("mask-email").to_string_lossy()]);
+    let mut topology = count_by_user("counts", &world.topic("in", 1), &world.topic("out", 1));
+    topology["nodes"][1]["key"] = "#maskEmail(value)".into();
+    node.deploy(&topology);
+    let digest = upload(&node, "mask-email", second_version()).expect(200)["digest"].take();
+    node.restart();
+    assert_eq!(node.await_body("/functions/mask-email", |_| true)["digest"], digest);
+
+    assert_mentions(node.put("/topologies/counts", &topology).refusal(409), &["'counts': its key changes"]);
+    node.put("/topologies/counts?reset=counts", &topology).expect(200);
+    let refusal = node.post("/topologies/counts/versions/1/rollback", &Value::Null).refusal(409);
+    assert_mentions(refusal, &["another build of function module 'mask-email'"]);
+}
+
+#[test]
+fn of_uploads_at_once_only_one_takes_a_name() {
+    let world = World::new();
+    let (node, code) = (&world.node(&[]), &code("mask-email"));
+    let mut statuses = std::thread::scope(|scope| {
+        ["a", "b", "c", "d"]
+            .map(|module| scope.spawn(move || upload(node, module, code.clone()).status))
+            .map(|upload| upload.join().unwrap())
+    });
+    statuses.sort_unstable();
+    assert_eq!(statuses, [201, 400, 400, 400]);
+    assert_eq!(node.get("/functions").expect(200)["modules"].as_array().map(Vec::len), Some(1));
+}
+
+#[test]
+fn run_test_and_validate_take_a_module() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("topology.json"), masking("in", "out").to_string()).unwrap();
     std::fs::write(folder.path().join("emails.jsonl"), EMAIL).unwrap();
-    let mut run = millrace();
-    run.current_dir(&folder).args(["run", "topology.json", "--input", "in=emails.jsonl", "--functions"]);
-    assert_mentions(Ran::of(run.arg(example("mask-email"))).expect(0), &["j***@example.com"]);
+    let case = json!({"expression": "#maskEmail(value)", "value": "ann@example.com", "expect": "a***@example.com"});
+    std::fs::write(folder.path().join("case.jsonl"), case.to_string()).unwrap();
+    for (arguments, printed) in [
+        ("run topology.json --input in=emails.jsonl", "j***@example.com"),
+        ("test case.jsonl", "1 passed, 0 failed"),
+        ("validate topology.json --input in=emails.jsonl", "topology.json: valid"),
+    ] {
+        let mut command = millrace();
+        command.current_dir(&folder).args(arguments.split(' ')).arg("--functions").arg(example("mask-email"));
+        assert_mentions(Ran::of(&mut command).expect(0), &[printed]);
+    }
 }

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use wasmi::{ExternType, FuncType, ValType};
 
 use crate::call::Function;
+use crate::instances::Instances;
 use crate::sandbox::{self, BUFFER, CALL, DESCRIBE, FAIL, Fault, MAX_MEMORY_BYTES, MEMORY, Sandbox};
 
 /// Every node keeps every module in memory, and each is one entry of the control log.
@@ -53,8 +54,13 @@ pub struct Module(Arc<Compiled>);
 pub(crate) struct Compiled {
     pub wasm: wasmi::Module,
     pub signatures: Vec<Signature>,
+    pub instances: Instances,
     code: Arc<[u8]>,
     digest: String,
+}
+
+pub(crate) fn loaded() -> Vec<Arc<Compiled>> {
+    LOADED.lock().values().filter_map(Weak::upgrade).collect()
 }
 
 impl Module {
@@ -71,7 +77,8 @@ impl Module {
         }
         let wasm = wasmi::Module::new(&sandbox::engine(), &code)
             .map_err(|error| ModuleError::NotAModule(error.to_string()))?;
-        let compiled = Arc::new(Compiled { signatures: signatures(&wasm)?, wasm, code, digest });
+        let compiled =
+            Arc::new(Compiled { signatures: signatures(&wasm)?, wasm, instances: Instances::default(), code, digest });
         let mut loaded = LOADED.lock();
         loaded.retain(|_, module| module.strong_count() > 0);
         loaded.insert(compiled.digest.clone(), Arc::downgrade(&compiled));

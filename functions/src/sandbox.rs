@@ -16,10 +16,14 @@ pub const FAIL: (&str, &str) = ("millrace_v1", "fail");
 
 /// Of one call, or of starting an instance. One unit is about one instruction.
 pub const MAX_FUEL: u64 = 20_000_000;
+/// More for a call, so that merely reading a large record does not use it all.
+const FUEL_PER_ARGUMENT_BYTE: u64 = 64;
+/// As much as a whole expression may do.
+const MAX_FUEL_WITH_ARGUMENTS: u64 = 100_000_000;
 pub const MAX_MEMORY_BYTES: usize = 64 << 20;
 /// An instance that has grown by this much is replaced, so that a leak never comes to fail a record.
 const MAX_KEPT_GROWTH_BYTES: usize = 16 << 20;
-const MAX_TABLE_ELEMENTS: usize = 100_000;
+const MAX_TABLE_ELEMENTS: usize = 50_000;
 const LEAST_BUFFER_BYTES: usize = 1024;
 
 /// Each module has an engine of its own, since an engine never frees code.
@@ -31,8 +35,8 @@ pub fn engine() -> Engine {
 /// Why an instance stopped. It cannot be used again.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("ran past its limit of {} million instructions", MAX_FUEL / 1_000_000)]
-    OutOfFuel,
+    #[error("ran past its limit of {} million instructions", .0 / 1_000_000)]
+    OutOfFuel(u64),
     #[error("needs more than its limit of {} MiB of memory", MAX_MEMORY_BYTES >> 20)]
     OutOfMemory,
     #[error("panicked: {0}")]
@@ -48,7 +52,7 @@ impl wasmi::errors::HostError for Fault {}
 impl From<wasmi::Error> for Fault {
     fn from(error: wasmi::Error) -> Fault {
         match error.as_trap_code() {
-            Some(TrapCode::OutOfFuel) => Fault::OutOfFuel,
+            Some(TrapCode::OutOfFuel) => Fault::OutOfFuel(MAX_FUEL),
             Some(TrapCode::GrowthOperationLimited) => Fault::OutOfMemory,
             _ => error.downcast_ref().cloned().unwrap_or_else(|| Fault::Trap(error.to_string())),
         }
@@ -70,7 +74,7 @@ impl Sandbox {
     /// `module` has the exports and the imports of the ABI, with a function for each of `names`.
     pub fn start<'a>(module: &wasmi::Module, names: impl Iterator<Item = &'a str>) -> Result<Sandbox, Fault> {
         let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY_BYTES).table_elements(MAX_TABLE_ELEMENTS);
-        let mut store = Store::new(module.engine(), limits.memories(1).tables(4).trap_on_grow_failure(true).build());
+        let mut store = Store::new(module.engine(), limits.memories(1).tables(2).trap_on_grow_failure(true).build());
         store.limiter(|limits| limits);
         store.set_fuel(MAX_FUEL)?;
         let mut linker = Linker::new(module.engine());
@@ -102,11 +106,17 @@ impl Sandbox {
     /// Gives the function's answer, and the fuel that the function itself used.
     #[inline]
     pub fn call(&mut self, function: usize, arguments: &[u8]) -> (Result<&[u8], Fault>, u64) {
+        let fuel = (MAX_FUEL + FUEL_PER_ARGUMENT_BYTE * arguments.len() as u64).min(MAX_FUEL_WITH_ARGUMENTS);
+        let mut used = 0;
         let packed = self.pass(arguments).and_then(|address| {
-            self.store.set_fuel(MAX_FUEL)?;
-            Ok(self.functions[function].call(&mut self.store, (address as u32, arguments.len() as u32))?)
+            self.store.set_fuel(fuel)?;
+            let called = self.functions[function].call(&mut self.store, (address as u32, arguments.len() as u32));
+            used = fuel - self.store.get_fuel()?;
+            called.map_err(|error| match error.into() {
+                Fault::OutOfFuel(_) => Fault::OutOfFuel(fuel),
+                fault => fault,
+            })
         });
-        let used = MAX_FUEL - self.store.get_fuel().unwrap_or(0);
         (packed.and_then(|packed| self.region(packed)), used)
     }
 
@@ -130,8 +140,13 @@ impl Sandbox {
     }
 
     #[inline]
+    pub fn memory_bytes(&self) -> usize {
+        self.memory.data_size(&self.store)
+    }
+
+    #[inline]
     pub fn is_worth_keeping(&self) -> bool {
-        self.memory.data_size(&self.store) <= self.first_memory_bytes + MAX_KEPT_GROWTH_BYTES
+        self.memory_bytes() <= self.first_memory_bytes + MAX_KEPT_GROWTH_BYTES
     }
 }
 

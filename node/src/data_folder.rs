@@ -1,5 +1,6 @@
 //! The data folder: a lock, who this node is, and a place for its Raft log.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result};
 
 const NODE_FILE: &str = "node";
+const MODULES_FILE: &str = "modules";
 const RAFT_FOLDER: &str = "raft";
 
 #[derive(Serialize, Deserialize)]
@@ -29,8 +31,7 @@ pub struct DataFolder {
 
 impl DataFolder {
     pub fn open(path: &Path, prefix: &str) -> Result<Self> {
-        let opened = Self::lock_and_read(path, prefix);
-        opened.map_err(|error| Error::Internal(format!("cannot use the data folder {}: {error}", path.display())))
+        Self::lock_and_read(path, prefix).map_err(|error| unusable(path, error))
     }
 
     fn lock_and_read(path: &Path, prefix: &str) -> io::Result<Self> {
@@ -74,8 +75,22 @@ impl DataFolder {
         self.path.join(RAFT_FOLDER)
     }
 
+    /// The digest of each function module that this node last registered from its settings, by name.
+    pub fn registered_modules(&self) -> Result<BTreeMap<String, String>> {
+        let saved = journal::load(&self.path.join(MODULES_FILE));
+        saved.map(Option::unwrap_or_default).map_err(|error| unusable(&self.path, error))
+    }
+
+    pub fn save_registered_modules(&self, modules: &BTreeMap<String, String>) -> Result<()> {
+        journal::save(&self.path.join(MODULES_FILE), modules).map_err(|error| unusable(&self.path, error))
+    }
+
     /// Makes the next start that of a new node, which is free to join any cluster.
     pub fn forget_node(&self) -> io::Result<()> {
         fs::remove_file(self.path.join(NODE_FILE))
     }
+}
+
+fn unusable(path: &Path, error: io::Error) -> Error {
+    Error::Internal(format!("cannot use the data folder {}: {error}", path.display()))
 }

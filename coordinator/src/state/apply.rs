@@ -1,4 +1,4 @@
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use millrace_protocol::{Baseline, Deployment, LaneId, TaskId};
@@ -13,7 +13,7 @@ use crate::backup::Backup;
 /// Reopening a lane that fell off this list is safe: it has been fenced, so it is lost again at its first commit.
 const MAX_RETIRED_LANES: usize = 512;
 
-type Applied = Result<(), Refusal>;
+pub(super) type Applied = Result<(), Refusal>;
 
 fn require(condition: bool) -> Applied {
     if condition { Ok(()) } else { Err(Refusal::Stale) }
@@ -139,10 +139,9 @@ impl ClusterState {
                 self.backup_due = index;
             }
 
-            Command::PutModule { name, digest, code } => {
-                self.code.insert(digest.clone(), code);
-                self.modules.insert(name, digest);
-                self.backup_due = index;
+            Command::PutModule { name, digest, code, checked_against } => {
+                require(self.modules == checked_against)?;
+                self.put_module(name, digest, code)?;
             }
             Command::DeleteModule { name } => self.delete_module(name)?,
         }
@@ -242,7 +241,12 @@ impl ClusterState {
             match kind {
                 EditKind::Version { now_ms, drain, fresh_sources } => {
                     let definition = next.definition.as_str().into();
-                    let version = Some(Version { number: spec.version() + 1, created_ms: now_ms, definition });
+                    let version = Some(Version {
+                        number: spec.version() + 1,
+                        created_ms: now_ms,
+                        definition,
+                        modules: next.modules.clone(),
+                    });
                     topology.spec.change = Some(Change::Switch { next, version, drain, fresh_sources });
                 }
                 EditKind::Topics => {
@@ -316,24 +320,5 @@ impl ClusterState {
                 .iter()
                 .all(|(name, digest)| self.modules.contains_key(name) && self.code.contains_key(digest)),
         )
-    }
-
-    fn delete_module(&mut self, name: String) -> Applied {
-        let uses = |topology: &TopologyState| topology.spec.deployments().any(|each| each.modules.contains_key(&name));
-        let users = self.topologies.iter().filter(|(_, topology)| uses(topology));
-        let topologies: Vec<_> = users.map(|(name, _)| name.clone()).collect();
-        if !topologies.is_empty() {
-            return Err(Refusal::ModuleInUse { name, topologies });
-        }
-        self.modules.remove(&name).ok_or(Refusal::NoModule(name))?;
-        self.backup_due = self.index;
-        Ok(())
-    }
-
-    fn drop_unused_code(&mut self) {
-        let deployments = self.topologies.values().flat_map(|topology| topology.spec.deployments());
-        let used: BTreeSet<_> =
-            deployments.flat_map(|each| each.modules.values()).chain(self.modules.values()).collect();
-        self.code.retain(|digest, _| used.contains(digest));
     }
 }

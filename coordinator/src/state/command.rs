@@ -1,8 +1,10 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use millrace_protocol::{Baseline, Deployment, Epoch, LaneId, TaskId};
 use serde::{Deserialize, Serialize};
 
+use super::modules::{MAX_CODE_BYTES, MAX_MODULES};
 use super::{Drain, Identity, MemberStatus, NodeInfo, Target};
 use crate::NodeId;
 use crate::backup::Backup;
@@ -105,6 +107,8 @@ pub enum Command {
         name: String,
         digest: String,
         code: Arc<[u8]>,
+        /// The cluster's modules when its functions' names were found to be free. It is stale if they have changed.
+        checked_against: BTreeMap<String, String>,
     },
     DeleteModule {
         name: String,
@@ -157,6 +161,12 @@ pub enum Refusal {
     NoModule(String),
     #[error("function module '{name}' is used by {}; edit or delete those topologies first", .topologies.join(", "))]
     ModuleInUse { name: String, topologies: Vec<String> },
+    #[error(
+        "the cluster's function modules would pass the limit of {MAX_MODULES} versions or {} MiB in all; delete a \
+         module, or put the topologies that GET /functions lists as outdated",
+        MAX_CODE_BYTES >> 20
+    )]
+    TooMuchCode,
     #[error("the node at {0} is running; stop it first")]
     MemberUp(String),
     #[error("the cluster has changed since this was decided; try again")]

@@ -6,6 +6,7 @@
 
 mod apply;
 mod command;
+mod modules;
 mod topology;
 
 use std::collections::{BTreeMap, VecDeque};

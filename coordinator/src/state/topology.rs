@@ -42,6 +42,8 @@ pub struct Version {
     pub number: u64,
     pub created_ms: i64,
     pub definition: Arc<str>,
+    /// As in its deployment. The code itself is not kept.
+    pub modules: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,7 +95,12 @@ pub struct Owner {
 impl TopologySpec {
     pub fn new(deployment: Arc<Deployment>, created_ms: i64) -> Self {
         Self {
-            versions: vec![Version { number: 1, created_ms, definition: deployment.definition.as_str().into() }],
+            versions: vec![Version {
+                number: 1,
+                created_ms,
+                definition: deployment.definition.as_str().into(),
+                modules: deployment.modules.clone(),
+            }],
             deployment,
             target: Target::Running,
             change: None,

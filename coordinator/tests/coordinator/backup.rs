@@ -11,7 +11,7 @@ pub fn busy_state() -> ClusterState {
         found(),
         Command::Join { node: 1, info: info(1, 1, 1) },
         Command::OpenLane { node: 1, session: 1, lane: LaneId("lane".into()) },
-        Command::PutModule { name: "m".into(), digest: "d".into(), code: [1, 2, 3].into() },
+        Command::PutModule { name: "m".into(), digest: "d".into(), code: [1, 2, 3].into(), checked_against: [].into() },
         Command::Create { deployment: deployment("a", "x", 1), now_ms: 0 },
         Command::Create { deployment: deployment("b", "y", 1), now_ms: 0 },
     ];

@@ -176,15 +176,25 @@ fn offsets_move_only_while_stopped_and_outrank_every_earlier_grant() {
 
 #[test]
 fn a_topology_keeps_the_module_that_it_was_deployed_with() {
-    let put =
-        |digest: &str| Command::PutModule { name: "m".into(), digest: digest.into(), code: digest.as_bytes().into() };
+    let put = |digest: &str, last: Option<&str>| Command::PutModule {
+        name: "m".into(),
+        digest: digest.into(),
+        code: digest.as_bytes().into(),
+        checked_against: last.map(|last| ("m".into(), last.into())).into_iter().collect(),
+    };
     let mut user = deployment("a", "x", 1);
     Arc::make_mut(&mut user).modules.insert("m".into(), "v1".into());
     let mut state = ClusterState::default();
     state
         .apply(
             1,
-            vec![found(), put("v1"), Command::Create { deployment: user.clone(), now_ms: 0 }, put("v2"), put("v3")],
+            vec![
+                found(),
+                put("v1", None),
+                Command::Create { deployment: user.clone(), now_ms: 0 },
+                put("v2", Some("v1")),
+                put("v3", Some("v2")),
+            ],
         )
         .unwrap();
     assert_eq!(state.code.keys().collect::<Vec<_>>(), ["v1", "v3"]);
@@ -195,6 +205,21 @@ fn a_topology_keeps_the_module_that_it_was_deployed_with() {
     );
     state.apply(3, vec![Command::Delete { name: "a".into() }, Command::Deleted(Revision::of(&user)), delete]).unwrap();
     assert!(state.code.is_empty());
+}
+
+#[test]
+fn a_module_is_refused_if_others_came_since_its_check_or_there_is_too_much_code() {
+    let (mut state, code) = (ClusterState::default(), Arc::<[u8]>::from(vec![0; 4 << 20]));
+    let put = |state: &ClusterState, name: usize, digest: usize| Command::PutModule {
+        name: name.to_string(),
+        digest: digest.to_string(),
+        code: code.clone(),
+        checked_against: state.modules.clone(),
+    };
+    assert_eq!(state.apply(1, vec![found(), put(&state, 0, 0), put(&state, 1, 1)]), Err(Refusal::Stale));
+    (1..16).for_each(|module| state.apply(1 + module as u64, vec![put(&state, module, module)]).unwrap());
+    assert_eq!(state.apply(17, vec![put(&state, 16, 16)]), Err(Refusal::TooMuchCode));
+    assert_eq!(state.apply(18, vec![put(&state, 0, 16)]), Ok(()), "a version makes way for the next");
 }
 
 /// Node 1 leads. Each letter is a member, from 1: up, leaving, down, a worker only, or forgotten.

@@ -19,7 +19,7 @@ pub mod runtime;
 mod value;
 
 pub use answer::Answer;
-pub use argument::{Argument, Input};
+pub use argument::{Argument, Input, Mismatch};
 pub use value::{Bytes, Decimal, Value};
 
 /// Exports each function under its `name`, with its doc comment and its signature for the editor.
@@ -37,7 +37,11 @@ macro_rules! export {
             #[unsafe(export_name = concat!("millrace_v1_call_", $name))]
             extern "C" fn __call(_address: u32, length: u32) -> u64 {
                 $crate::runtime::call(length, |_input, output| {
-                    $crate::Answer::write($function($(<$type as $crate::Argument>::read(_input)),*), output);
+                    let answer = $function($(match <$type as $crate::Argument>::read(_input) {
+                        Ok(argument) => argument,
+                        Err(mismatch) => return $crate::runtime::refuse(stringify!($param), mismatch, output),
+                    }),*);
+                    $crate::Answer::write(answer, output);
                 })
             }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fmt::Write;
 
-use crate::Input;
+use crate::{Answer, Input, Mismatch};
 
 struct Buffers {
     input: Vec<u8>,
@@ -46,6 +46,11 @@ pub fn call(length: u32, function: impl FnOnce(&mut Input, &mut Vec<u8>)) -> u64
         function(&mut Input(&input[..length as usize]), output);
         (output.as_ptr().expose_provenance() as u64) << 32 | output.len() as u64
     })
+}
+
+#[cold]
+pub fn refuse(parameter: &str, mismatch: Mismatch, output: &mut Vec<u8>) {
+    Err::<bool, _>(mismatch.message(parameter)).write(output);
 }
 
 pub fn describe(params: &[(&str, String)], result: String, documentation: &[&str]) -> u64 {

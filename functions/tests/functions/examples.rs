@@ -42,6 +42,8 @@ fn every_value_crosses_both_ways() {
                 r#"[{"key":"k","window":{"start":1,"end":2}},1.5,"a",[1]]"#,
             ),
             ("{#mean({1, 2.0}), #mean({})}", "[1.5,null]"),
+            ("#mean({#decimal('1.5'), 2})", "1.75"),
+            ("#mean({1, null})", "#mean failed: `numbers` holds null where a number is needed"),
             ("{true, false}.![#sift({'a': 1, 'b': 5}, 2, #this)]", r#"[{"b":5},{"a":1}]"#),
             ("#utf8(#byteAt('ab'.getBytes(), 1))", r#""b""#),
             ("#fromCents(150) * 2", "3.00"),
@@ -57,7 +59,6 @@ fn a_panic_fails_one_call_and_tells_why() {
         failure.starts_with("#byteAt panicked: index out of bounds: the len is 2 but the index is 7 (src/lib.rs:"),
         "{failure}"
     );
-    assert!(evaluate(&tour, "#mean({'a'})").starts_with("#mean panicked: an item or a member is not a number"));
     assert_eq!(evaluate(&tour, "#echo(1)"), "1");
 }
 

@@ -28,6 +28,15 @@ fn a_fault_fails_that_call_alone() {
 }
 
 #[test]
+fn a_large_argument_brings_more_fuel() {
+    // Filling memory uses fuel by the byte, and so runs out of it soon.
+    let endless =
+        module("(loop $ever (memory.fill (i32.const 0) (i32.const 0) (i32.const 60000)) (br $ever)) unreachable", "");
+    let failure = evaluate(&functions(assemble(&endless)), "#f('x'.repeat(50000))");
+    assert_eq!(failure, "#f ran past its limit of 23 million instructions");
+}
+
+#[test]
 fn what_a_broken_instance_held_is_gone() {
     let poisoned_for_good = "(if (i64.ne (global.get $calls) (i64.const 0)) (then unreachable))";
     let text = misbehaving("(global.set $calls (i64.const 1)) unreachable")
@@ -39,6 +48,19 @@ fn what_a_broken_instance_held_is_gone() {
 fn a_leak_never_reaches_the_limit() {
     let leaky = functions(assemble(&module(&format!("(drop (memory.grow (i32.const 100))) {ECHO}"), "")));
     (0..20).for_each(|_| assert_eq!(evaluate(&leaky, "#f(7)"), "7"));
+}
+
+#[test]
+fn idle_instances_make_way_and_no_call_fails_for_it() {
+    let large = |name: usize| module(ECHO, &name.to_string()).replace(r#""memory") 1)"#, r#""memory") 850)"#);
+    let modules: Vec<_> = (0..5).map(|name| functions(assemble(&large(name)))).collect();
+    for functions in &modules {
+        assert_eq!(evaluate(functions, "#f(7)"), "7");
+    }
+    let kept = millrace_functions::kept_instance_bytes();
+    assert!((53 << 20..=256 << 20).contains(&kept), "five instances of 53 MiB: {kept}");
+    drop(modules);
+    assert!(millrace_functions::kept_instance_bytes() < 53 << 20);
 }
 
 #[test]

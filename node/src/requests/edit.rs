@@ -8,6 +8,7 @@ use millrace_topology::{Difference, Reset, Topology, diff};
 use serde_json::Value;
 
 use super::find;
+use super::functions::require_modules_of;
 use super::topologies::{info, is_ready, parse_definition};
 use crate::{EditOptions, EditPlan, Edited, Error, Node, Result, TopologyInfo, wall_ms};
 
@@ -76,6 +77,7 @@ impl Node {
                 "topology '{name}' has versions {first} to {last}, and no version {version}"
             )));
         };
+        require_modules_of(earlier, &state)?;
         self.put(name, parse_definition(&earlier.definition), options).await
     }
 
@@ -154,7 +156,7 @@ impl Node {
             let damaged = self.kafka.damaged_internal_topics(old, &topology.spec.baseline, &plans.0)?;
             forced.extend(damaged.into_iter().map(|(node, reason)| Reset { node, reason }));
         }
-        let difference = diff(&plans.0, &plans.1, &forced);
+        let difference = diff(&plans.0, &plans.1, &forced, &self.rebuilt_functions(old, next));
 
         let mut next = (**next).clone();
         let resized = after.iter().filter(|(topic, owner)| before.get(*topic).is_some_and(|was| was != *owner));

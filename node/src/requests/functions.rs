@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use millrace_coordinator::state::{ClusterState, Command, Refusal};
+use millrace_coordinator::state::{ClusterState, Command, Refusal, Version};
 use millrace_expr::{Functions, Signature};
 use millrace_functions::{Library, Module};
 use millrace_protocol::Deployment;
@@ -81,16 +81,22 @@ impl Node {
 
     /// Registers a module, or a new version of one. It also says whether the module is new.
     pub async fn put_module(&self, name: &str, code: Arc<[u8]>) -> Result<(ModuleInfo, bool)> {
-        let state = self.current().await?;
-        let (known, owned_name) = (state.clone(), name.to_owned());
-        let check = move |node: &Node| node.library(&known).insert(&owned_name, code).cloned();
-        let module = self.off_thread(check).await.map_err(|refusal| Error::BadRequest(refusal.to_string()))?;
-        let previous = state.modules.get(name);
-        if previous.is_none_or(|digest| digest != module.digest()) {
-            let (digest, code) = (module.digest().to_owned(), module.code().clone());
-            self.change_modules(Command::PutModule { name: name.to_owned(), digest, code }).await?;
+        loop {
+            let state = self.current().await?;
+            let (known, owned_name, owned_code) = (state.clone(), name.to_owned(), code.clone());
+            let check = move |node: &Node| node.library(&known).insert(&owned_name, owned_code).cloned();
+            let module = self.off_thread(check).await.map_err(|refusal| Error::BadRequest(refusal.to_string()))?;
+            let (digest, previous) = (module.digest().to_owned(), state.modules.get(name));
+            if previous != Some(&digest) {
+                let (name, code, checked_against) = (name.to_owned(), code.clone(), state.modules.clone());
+                match self.change_modules(Command::PutModule { name, digest, code, checked_against }).await {
+                    // Another upload came first, and may have taken one of the names.
+                    Err(_) if self.consensus.state().modules != state.modules => continue,
+                    outcome => outcome?,
+                }
+            }
+            return Ok((info(&self.consensus.state(), name, &module), previous.is_none()));
         }
-        Ok((info(&self.consensus.state(), name, &module), previous.is_none()))
     }
 
     pub async fn delete_module(&self, name: &str) -> Result<()> {
@@ -109,10 +115,18 @@ impl Node {
 
     async fn register_modules(&self) -> Result<()> {
         let register = || async {
+            let before = self.folder.registered_modules()?;
             for (name, module) in self.settings.modules.modules() {
-                self.put_module(name, module.code().clone()).await?;
+                // A restart with the same file must not undo an upload that came after it.
+                let is_known = before.get(name).is_some_and(|digest| digest == module.digest());
+                if !is_known || !self.current().await?.modules.contains_key(name) {
+                    self.put_module(name, module.code().clone()).await?;
+                    tracing::info!(module = name, digest = module.digest(), "registered a module from the settings");
+                }
             }
-            Ok(())
+            let now: BTreeMap<String, String> =
+                self.settings.modules.modules().map(|(name, module)| (name.into(), module.digest().into())).collect();
+            if before == now { Ok(()) } else { self.folder.save_registered_modules(&now) }
         };
         self.modules.registered.get_or_try_init(register).await.copied()
     }
@@ -122,7 +136,7 @@ impl Node {
         loop {
             match self.register_modules().await {
                 Ok(()) => return std::future::pending().await,
-                Err(Error::BadRequest(refusal)) => return refusal,
+                Err(Error::BadRequest(refusal) | Error::Conflict(refusal)) => return refusal,
                 Err(_) => tokio::time::sleep(PEER_TIMEOUT).await,
             }
         }
@@ -148,6 +162,15 @@ impl Node {
         modules
     }
 
+    /// The functions of `next` whose module `old` does not have in the same version.
+    pub(super) fn rebuilt_functions(&self, old: &Deployment, next: &Deployment) -> Vec<String> {
+        let is_new =
+            |name: &str| next.modules.get(name).is_some_and(|next| old.modules.values().all(|old| old != next));
+        let library = self.library(&self.consensus.state());
+        let signatures = library.modules().filter(|(name, _)| is_new(name)).flat_map(|(_, module)| module.signatures());
+        signatures.map(|signature| signature.name.clone()).collect()
+    }
+
     /// What a deployment can call.
     pub(crate) fn functions_of(&self, deployment: &Deployment) -> Result<Functions> {
         let library = Library::from_digests(&deployment.modules, &self.consensus.state().code);
@@ -163,6 +186,18 @@ impl Node {
             }
         }
         loaded.1.clone()
+    }
+}
+
+/// A rollback deploys the newest modules, so it brings a version back only if they are the ones that it ran with.
+pub(super) fn require_modules_of(version: &Version, state: &ClusterState) -> Result<()> {
+    match version.modules.iter().find(|(name, digest)| state.modules.get(*name) != Some(digest)) {
+        None => Ok(()),
+        Some((name, digest)) => Err(Error::Conflict(format!(
+            "version {} ran with another build of function module '{name}', whose SHA-256 is {digest}; upload that \
+             again and then roll back, or put the old definition to run it with the newest build",
+            version.number
+        ))),
     }
 }
 

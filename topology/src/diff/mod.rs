@@ -29,9 +29,9 @@ pub struct Reset {
     pub reason: String,
 }
 
-/// `forced` are reset whatever the edit does.
-pub fn diff(old: &Plan, new: &Plan, forced: &[Reset]) -> Difference {
-    let (old, new) = (Version::new(old), Version::new(new));
+/// `forced` are reset whatever the edit does. Calls of the custom functions in `rebuilt` count as changed expressions.
+pub fn diff(old: &Plan, new: &Plan, forced: &[Reset], rebuilt: &[String]) -> Difference {
+    let (old, new) = (Version::new(old, &[]), Version::new(new, rebuilt));
     let forced_in_new = forced.iter().filter_map(|reset| Some((new.index(&reset.node)?, reset.reason.clone())));
     let mut reasons: BTreeMap<_, _> = forced_in_new.collect();
     let mut difference = Difference::default();

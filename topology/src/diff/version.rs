@@ -13,14 +13,16 @@ type KeyOrigins = BTreeSet<u64>;
 pub struct Version<'a> {
     pub plan: &'a Plan,
     graph: Graph,
+    /// The custom functions whose code is new in this version.
+    rebuilt: &'a [String],
     /// By node: of the keys that it takes, and of those that it gives.
     keys: Vec<(KeyOrigins, KeyOrigins)>,
 }
 
 impl<'a> Version<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
+    pub fn new(plan: &'a Plan, rebuilt: &'a [String]) -> Self {
         let graph = Graph::new(&plan.topology, &Default::default(), &mut Default::default());
-        let mut version = Self { plan, keys: vec![Default::default(); graph.inputs.len()], graph };
+        let mut version = Self { plan, rebuilt, keys: vec![Default::default(); graph.inputs.len()], graph };
         for index in version.graph.order.clone() {
             version.keys[index] = version.key_origins(index);
         }
@@ -92,6 +94,9 @@ impl<'a> Version<'a> {
         {
             let function = functions.remove(called);
             meaning += &format!("\n{:?} {}", function.params, without_spacing(&function.body));
+        }
+        if self.rebuilt.iter().any(|function| meaning.contains(&format!("#{function}("))) {
+            meaning += "\nrebuilt";
         }
         meaning
     }

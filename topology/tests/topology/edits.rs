@@ -31,7 +31,7 @@ fn edit(changes: &Json) -> Difference {
         }
     }
     let topics = "orders:4 users:2 refunds:4";
-    diff(&plan_of(&running(), topics), &plan_of(&edited, topics), &[])
+    diff(&plan_of(&running(), topics), &plan_of(&edited, topics), &[], &[])
 }
 
 #[test]
