@@ -1,7 +1,8 @@
 //! Validation, the preview and a deployment agree, on every expression field of every operator, in every format.
 //!
 //! For each format, all recipes of the editor's corpus run as one topology. Each expression is made to fail at a
-//! timestamp of its own, and one record is sent with each such timestamp.
+//! timestamp of its own, and one record is sent with each such timestamp. The corpus's `failures` run beside them,
+//! as they are: an `initializer` sees no timestamp, and a custom function fails in its own way.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,26 +10,31 @@ use millrace_localregistry::LocalRegistry;
 use millrace_topology::Topology;
 use serde_json::{Value, json};
 
-use crate::harness::{Node, World, eventually, such_that};
+use crate::functions::support::example;
+use crate::harness::{Node, World, assert_mentions, eventually, such_that};
 
 type ByRecipe = BTreeMap<String, Vec<Value>>;
 
 const TOPICS: [&str; 4] = ["orders", "returns", "usual", "stock"];
 const ROOTS: [&str; 5] = ["#root.value", "value", "#aggValue", "#leftValue", "#rightValue"];
+/// The start and the end of every windowed key. Their bytes are ASCII, so the keys can be compared as text.
+const WINDOW: [i64; 2] = [0x4142, 0x5152];
 
 /// How a format holds an order, and how an expression reads the quantity of `@` if that is all that it holds.
 struct Dialect {
     format: Value,
     write: fn(&Value, i64) -> Value,
     quantity: Option<&'static str>,
+    /// The `windowed` format of the customers' keys, if they are not plain strings.
+    windowed: Option<Value>,
 }
 
 fn structured(format: Value) -> Dialect {
-    Dialect { format, write: |order, _| order.clone(), quantity: None }
+    Dialect { format, write: |order, _| order.clone(), quantity: None, windowed: None }
 }
 
 fn primitive(name: &str, write: fn(&Value, i64) -> Value, quantity: &'static str) -> Dialect {
-    Dialect { format: name.into(), write, quantity: Some(quantity) }
+    Dialect { format: name.into(), write, quantity: Some(quantity), windowed: None }
 }
 
 #[test]
@@ -78,10 +84,17 @@ fn in_other_formats() {
     ]);
 }
 
+#[test]
+fn with_windowed_keys() {
+    let keyed = |format| Dialect { windowed: Some(format), ..structured(json!("json")) };
+    agree([keyed(json!({"type": "windowed", "inner": "string"})), keyed(json!({"type": "windowed", "session": true}))]);
+}
+
 fn agree(dialects: impl IntoIterator<Item = Dialect>) {
     let registry = LocalRegistry::serve(millrace_localregistry::router(None).unwrap(), 0).unwrap();
     let world = World::new();
-    let node = world.node(&["--schema-registry", &registry.url()]);
+    let node =
+        world.node(&["--schema-registry", &registry.url(), "--functions", &example("mask-email").to_string_lossy()]);
     let corpus: Value = serde_json::from_str(include_str!("../editor/tests/corpus.json")).unwrap();
     for (index, dialect) in dialects.into_iter().enumerate() {
         Trial::new(&world, &node, &corpus, index, dialect).check();
@@ -97,6 +110,8 @@ struct Trial<'a> {
     input: Vec<Value>,
     /// The node and field of each expression.
     poisoned: BTreeSet<(String, String)>,
+    /// What the failures of a node must say.
+    messages: BTreeMap<String, String>,
     /// The recipes whose updates may come in any order.
     unordered: BTreeSet<String>,
 }
@@ -104,9 +119,13 @@ struct Trial<'a> {
 impl<'a> Trial<'a> {
     fn new(world: &'a World, node: &'a Node, corpus: &Value, index: usize, dialect: Dialect) -> Self {
         let input = corpus["input"].as_array().unwrap().clone();
-        let (nodes, poisoned, unordered) = Default::default();
-        let mut trial = Trial { world, node, dialect, suffix: format!("-{index}"), nodes, input, poisoned, unordered };
-        corpus["recipes"].as_array().unwrap().iter().for_each(|recipe| trial.add(recipe));
+        let (nodes, poisoned, messages, unordered) = Default::default();
+        let mut trial =
+            Trial { world, node, dialect, suffix: format!("-{index}"), nodes, input, poisoned, messages, unordered };
+        ["recipes", "failures"]
+            .iter()
+            .flat_map(|rows| corpus[rows].as_array().unwrap())
+            .for_each(|recipe| trial.add(recipe));
         for topic in TOPICS.into_iter().chain(["out", "dead", "sold-tea", "sold-jam"]) {
             world.topic_with(&format!("{topic}{}", trial.suffix), 1, &[("retention.ms", "-1")]);
         }
@@ -116,6 +135,24 @@ impl<'a> Trial<'a> {
 
     fn topic(&self, name: &str) -> String {
         self.world.name(&format!("{name}{}", self.suffix))
+    }
+
+    /// The stock is looked up by an item's name, so its keys are always strings.
+    fn key_format(&self, topic: &str) -> Value {
+        self.dialect.windowed.clone().filter(|_| topic != "stock").unwrap_or(json!("string"))
+    }
+
+    /// A key of the preview as its topic should hold it. Only the `to` recipe keeps the bytes of windowed keys.
+    fn key_text(&self, record: &Value) -> String {
+        let (key, [start, end]) = (&record["key"], WINDOW.map(i64::to_be_bytes));
+        match &self.dialect.windowed {
+            Some(format) if record["topic"].as_str().unwrap().starts_with("sold-") => {
+                let end = if format["session"] == true { &end[..] } else { &[] };
+                String::from_utf8([key["key"].as_str().unwrap().as_bytes(), end, &start].concat()).unwrap()
+            }
+            Some(_) => key.to_string(),
+            None => key.as_str().map_or_else(|| key.to_string(), Into::into),
+        }
     }
 
     /// Adds the recipe's nodes under ids of their own, with a sink that marks its records.
@@ -128,22 +165,34 @@ impl<'a> Trial<'a> {
                 let (id, field) = (format!("{name}_{}", parsed.id), &expression.field);
                 let text = self.translate(&expression.text, field);
                 let written = node.pointer_mut(&format!("/{field}")).unwrap();
-                *written = match field.as_str() {
-                    "initializer" => text.into(),
-                    _ => format!("1 % (#timestamp - {}) < 0 ? null : ({text})", self.poison(recipe, &id, field)).into(),
+                *written = match field == "initializer" || recipe.get("message").is_some() {
+                    true => text.into(),
+                    false => {
+                        format!("1 % (#timestamp - {}) < 0 ? null : ({text})", self.poison(recipe, &id, field)).into()
+                    }
                 };
             }
+        }
+        if let Some((field, message)) = recipe["field"].as_str().zip(recipe["message"].as_str()) {
+            self.poisoned.insert((format!("{name}_fails"), field.into()));
+            self.messages.insert(format!("{name}_fails"), message.into());
         }
         let last = nodes.last().unwrap().clone();
         if last["op"] != "to" {
             let headers = format!("#headers.with('recipe', '{name}')");
             nodes.push(json!({"id": "out", "op": "to", "from": last["id"], "topic": "out", "headers": headers}));
+            if self.dialect.windowed.is_some() {
+                nodes.last_mut().unwrap()["keyFormat"] = "json".into();
+            }
         }
         let own = |id: &Value| Value::from(format!("{name}_{}", id.as_str().unwrap()));
         for mut node in nodes {
             node["id"] = own(&node["id"]);
             match node["from"].clone() {
-                Value::Null => node["valueFormat"] = self.dialect.format.clone(),
+                Value::Null => {
+                    node["valueFormat"] = self.dialect.format.clone();
+                    node["keyFormat"] = self.key_format(node["topic"].as_str().unwrap());
+                }
                 Value::Array(ids) => node["from"] = ids.iter().map(own).collect(),
                 id => node["from"] = own(&id),
             }
@@ -190,15 +239,18 @@ impl<'a> Trial<'a> {
     }
 
     fn produce(&self, topic: &str) {
+        let key_format = self.key_format(topic);
         let record = |record: &Value| {
+            let windowed = json!({"key": record["key"], "window": {"start": WINDOW[0], "end": WINDOW[1]}});
+            let key = if key_format == "string" { &record["key"] } else { &windowed };
             let value = (self.dialect.write)(&record["value"], record["value"]["quantity"].as_i64().unwrap());
-            json!({"key": record["key"], "value": value, "timestamp": record["timestamp"]})
+            json!({"key": key, "value": value, "timestamp": record["timestamp"]})
         };
         let records: Vec<_> = self.input.iter().filter(|record| record["topic"] == topic).map(record).collect();
         let is_plain_json = self.dialect.quantity.is_none() && self.dialect.format.get("schema").is_none();
         let format = if is_plain_json { &json!("json") } else { &self.dialect.format };
         let path = format!("/topics/{}/records", self.topic(topic));
-        self.node.post(&path, &json!({"records": records, "valueFormat": format})).expect(200);
+        self.node.post(&path, &json!({"records": records, "keyFormat": key_format, "valueFormat": format})).expect(200);
     }
 
     fn check(&self) {
@@ -241,10 +293,9 @@ impl<'a> Trial<'a> {
         let written =
             nodes.iter().filter(|(id, _)| id.ends_with("_out")).flat_map(|(_, sink)| sink["out"].as_array().unwrap());
         let shown = written.filter(|record| record["assumed"] != true).map(|record| {
-            let key = record["key"].as_str().map_or_else(|| record["key"].to_string(), Into::into);
             (
                 text(&record["topic"]),
-                key,
+                self.key_text(record),
                 record["value"].clone(),
                 record["timestamp"].as_i64().unwrap(),
                 record["headers"].clone(),
@@ -252,6 +303,9 @@ impl<'a> Trial<'a> {
         });
         let mut dead: Vec<_> = failures.map(|(id, failure)| (id.clone(), text(&failure["message"]))).collect();
         dead.sort();
+        for (said, expected) in dead.iter().filter_map(|(id, said)| Some((said, self.messages.get(id)?))) {
+            assert_mentions(said, &[expected]);
+        }
         let previewed = (self.by_recipe(shown), dead);
 
         self.node.deploy(&topology);

@@ -138,6 +138,10 @@ impl TopicReader for Topics {
         Ok(self.0.topics().map_err(|error| error.to_string())?.into_keys().collect())
     }
 
+    fn is_internal(&self, topic: &str) -> bool {
+        self.0.is_internal(topic)
+    }
+
     fn newest(&self, topic: &str, limit: usize) -> Result<Vec<TopicRecord>, String> {
         let page = self.0.newest(topic, None, limit).map_err(|error| error.to_string())?;
         let records = page.records.into_iter().map(|record| {

@@ -42,7 +42,8 @@ impl<'a> Analysis<'a> {
         let haste = if focus.is_some() { Haste::TakeStale } else { Haste::WaitForFresh };
         let facts = outside.facts(&parsed.topology, from_kafka, request.resample, haste);
         cancel.check()?;
-        let validated = parsed.validate(functions, &editor.rehearsal, &|used| facts.described(used));
+        let mut validated = parsed.validate(functions, &editor.rehearsal, &|used| facts.described(used));
+        validated.diagnostics.extend(validated.topology.internal_topics_named(|topic| outside.is_internal(topic)));
         let mut notes: Vec<_> = facts.notes.iter().cloned().chain(std::mem::take(&mut typed.notes)).collect();
         let samples = SampleSet::new(&validated.topology, typed, &facts, request);
         let stage = Stage {

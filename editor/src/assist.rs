@@ -26,6 +26,7 @@ struct Surroundings {
     functions: Functions,
     /// Only those that come from real records.
     contexts: Vec<Context>,
+    second_look: Option<Allowance>,
     /// The roots whose type a format declares.
     declared: Scope,
 }
@@ -37,7 +38,9 @@ impl Session<'_> {
             (None, Some(text), None) => (text.clone(), Scope::RECORD),
             _ => {
                 let topology = Parsed::new(&focus::document(request)).topology;
-                let (_, expression) = focus::expression(request, &topology)?;
+                let Some((_, expression)) = focus::expression(request, &topology)? else {
+                    return Ok(Tokens::default());
+                };
                 (expression.text.clone(), expression.sees.scope())
             }
         };
@@ -122,7 +125,9 @@ impl Session<'_> {
         let alone = focus::standalone(request);
         let request = alone.as_ref().unwrap_or(request);
         let analysis = Analysis::new(self, request, request.node.as_deref())?;
-        let (index, expression) = focus::expression(request, &analysis.validated.topology)?;
+        let Some((index, expression)) = focus::expression(request, &analysis.validated.topology)? else {
+            return Ok(Surroundings::default());
+        };
         let mut contexts = analysis.rehearsal.contexts(&analysis.validated, index, expression).into_owned();
         if analysis.rehearsal.nodes[index].standing.takes == Trust::MadeUp {
             contexts.clear();
@@ -134,6 +139,7 @@ impl Session<'_> {
             shapes: analysis.shapes(index, expression, &contexts),
             functions: analysis.validated.functions.clone(),
             contexts,
+            second_look: Some(analysis.rehearsal.second_look.clone()),
             declared: declared_roots(&analysis.validated, index),
         })
     }
@@ -196,9 +202,11 @@ impl Surroundings {
 
     /// What a part gave on each sample. While the whole does not compile, the part is run by itself.
     fn values_of(&self, span: Span) -> Vec<Value> {
+        let contexts =
+            || self.contexts.iter().take_while(|_| !self.second_look.as_ref().is_some_and(Allowance::is_spent));
         let mut values = Vec::new();
         if let Ok(tracer) = Tracer::new(&self.text, &self.scope, &self.functions) {
-            for context in &self.contexts {
+            for context in contexts() {
                 let _ =
                     tracer.eval(&context.bindings(), |at, value| values.extend((at == span).then(|| value.clone())));
             }
@@ -206,7 +214,7 @@ impl Surroundings {
         if values.is_empty()
             && let Ok(part) = expr::compile(span.of(&self.text), &self.scope, &self.functions)
         {
-            values.extend(self.contexts.iter().filter_map(|context| part.eval(&context.bindings()).ok()));
+            values.extend(contexts().filter_map(|context| part.eval(&context.bindings()).ok()));
         }
         values
     }

@@ -71,23 +71,27 @@ fn field(request: &Request) -> Option<Cow<'_, str>> {
     })
 }
 
-/// The node and the expression. With no `field`, it is the node's only one.
-pub fn expression<'a>(request: &Request, topology: &'a Topology) -> Result<(usize, &'a Expression), Refusal> {
+/// The node and the expression. With no `field`, it is the node's only one. A node whose `op` is unfinished has none.
+pub fn expression<'a>(request: &Request, topology: &'a Topology) -> Result<Option<(usize, &'a Expression)>, Refusal> {
     let refuse = Refusal::BadRequest;
     let id = request
         .node
         .as_deref()
         .ok_or_else(|| refuse("give `node` and `field`, or an `expression` by itself".into()))?;
+    let is_written = request.topology["nodes"].as_array().into_iter().flatten().any(|node| node["id"] == id);
+    if is_written && topology.node(id).is_none() {
+        return Ok(None);
+    }
     let ids = topology.nodes.iter().map(|node| node.id.as_str());
     let index =
         ids.clone().position(|known| known == id).ok_or_else(|| refuse(unknown("there is no node", id, ids).0))?;
     let expressions = topology.nodes[index].op.expressions();
     let fields = expressions.iter().map(|expression| expression.field.as_str());
     match (field(request), &expressions[..]) {
-        (None, [only]) => Ok((index, only)),
+        (None, [only]) => Ok(Some((index, only))),
         (None, _) => Err(refuse(format!("give `field`: one of {}", quoted(fields)))),
         (Some(field), _) => match expressions.iter().find(|expression| expression.field == field) {
-            Some(expression) => Ok((index, expression)),
+            Some(expression) => Ok(Some((index, expression))),
             None => Err(refuse(unknown(&format!("`{}` has no expression", clipped(id)), &field, fields).0)),
         },
     }

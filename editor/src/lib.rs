@@ -18,6 +18,7 @@ mod verdicts;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use analysis::Analysis;
 use millrace_codec::Codecs;
@@ -38,6 +39,20 @@ pub struct Editor {
 /// Lets a newer request stop an older one.
 #[derive(Clone, Default)]
 pub struct Cancel(Arc<AtomicBool>);
+
+/// How long a piece of work may go on.
+#[derive(Clone)]
+pub(crate) struct Allowance(Cancel, Instant);
+
+impl Allowance {
+    fn new(cancel: &Cancel, time: Duration) -> Self {
+        Self(cancel.clone(), Instant::now() + time)
+    }
+
+    fn is_spent(&self) -> bool {
+        self.0.check().is_err() || Instant::now() > self.1
+    }
+}
 
 /// An editor with what one request runs under. Its calls may block for most of a second.
 #[derive(Clone, Copy)]

@@ -20,8 +20,16 @@ const MAX_SAMPLE_BYTES_PER_SOURCE: usize = 2 << 20;
 /// The topics of a Kafka cluster. Calls may block; an error is its cause, for a person.
 pub trait TopicReader: Send + Sync {
     fn names(&self) -> Result<Vec<String>, String>;
+    /// Whether a topology may not use it, since it is Kafka's own or the cluster's.
+    fn is_internal(&self, topic: &str) -> bool {
+        is_kafkas_own(topic)
+    }
     /// Up to `limit` of the newest committed records over all partitions, newest first.
     fn newest(&self, topic: &str, limit: usize) -> Result<Vec<TopicRecord>, String>;
+}
+
+fn is_kafkas_own(topic: &str) -> bool {
+    topic.starts_with("__")
 }
 
 #[derive(Clone, Debug)]
@@ -80,12 +88,17 @@ impl Outside {
         self.topics.is_some()
     }
 
+    pub fn is_internal(&self, topic: &str) -> bool {
+        self.topics.as_ref().map_or_else(|| is_kafkas_own(topic), |topics| topics.is_internal(topic))
+    }
+
     /// Begins every look-up before it waits for any. Only sources for which `wanted` holds are sampled.
     pub fn facts(&self, topology: &Topology, wanted: impl Fn(usize) -> bool, resample: u32, haste: Haste) -> Facts {
         let page = resample as usize % SAMPLE_PAGES;
         let sources = topology.nodes.iter().enumerate().filter(|(index, _)| wanted(*index));
-        let sampled: Vec<_> =
-            sources.filter_map(|(_, node)| Some((node, self.start_drawing(node.op.source()?, page)?))).collect();
+        let sampled: Vec<_> = sources
+            .filter_map(|(_, node)| Some((node, self.start_drawing(topology, node.op.source()?, page)?)))
+            .collect();
         let formats = topology.nodes.iter().flat_map(Node::formats);
         let with_schemas =
             formats.filter(|used| used.format.needs_registry() || matches!(used.format, Format::Json(Some(_))));
@@ -115,17 +128,21 @@ impl Outside {
         facts
     }
 
-    fn start_drawing(&self, source: &Source, page: usize) -> Option<String> {
+    fn start_drawing(&self, topology: &Topology, source: &Source, page: usize) -> Option<String> {
         let (reader, codecs, source) = (self.topics.clone()?, self.codecs.clone(), source.clone());
+        // A deployment's pattern passes over its own output too.
+        let is_passed_over =
+            |topic: &String| matches!(&source.topics, Topics::Pattern(pattern) if pattern.matches(topic));
+        let passed_over: Vec<_> = topology.written_topics().map(|(_, topic)| topic).filter(is_passed_over).collect();
         let topics = match &source.topics {
             Topics::Named(names) if names.is_empty() => return None,
             Topics::Named(names) => format!("{names:?}"),
-            Topics::Pattern(pattern) => format!("/{}/", pattern.as_str()),
+            Topics::Pattern(pattern) => format!("/{}/ {passed_over:?}", pattern.as_str()),
         };
         let key =
             format!("{topics} {page} {} {}", source.key_format.needs_registry(), source.value_format.needs_registry());
         self.drawn.start(&key, move || {
-            let drawn = draw(&*reader, &source.topics, page)?;
+            let drawn = draw(&*reader, &source.topics, &passed_over, page)?;
             fetch_writers_schemas(&drawn, &source, &codecs)?;
             Ok(drawn)
         });
@@ -159,16 +176,20 @@ impl Facts {
     }
 }
 
-fn draw(reader: &dyn TopicReader, topics: &Topics, page: usize) -> Result<Drawn, String> {
+fn draw(reader: &dyn TopicReader, topics: &Topics, passed_over: &[String], page: usize) -> Result<Drawn, String> {
     let existing = reader.names()?;
     let mut drawn = Drawn::default();
     if let Topics::Named(names) = topics {
         let near = |name| millrace_expr::closest(name, existing.iter().map(String::as_str)).map(Into::into);
-        drawn.missing =
-            names.iter().filter(|name| !existing.contains(name)).map(|name| (name.clone(), near(name))).collect();
+        drawn.missing = names
+            .iter()
+            .filter(|name| !existing.contains(name) && !reader.is_internal(name))
+            .map(|name| (name.clone(), near(name)))
+            .collect();
     }
     let mut newest: Vec<TopicRecord> = Vec::new();
-    for topic in existing.iter().filter(|topic| topics.matches(topic)).take(MAX_TOPICS_PER_SOURCE) {
+    let mut read = existing.iter().filter(|topic| topics.matches(topic) && !passed_over.contains(topic));
+    for topic in read.by_ref().take(MAX_TOPICS_PER_SOURCE) {
         let mut more = reader.newest(topic, (page + 1) * SAMPLES_PER_SOURCE + 1)?.into_iter().peekable();
         // A merge and not a sort, since timestamps need not rise with offsets.
         for record in std::mem::take(&mut newest) {
@@ -187,7 +208,7 @@ fn draw(reader: &dyn TopicReader, topics: &Topics, page: usize) -> Result<Drawn,
     };
     drawn.records = newest.into_iter().skip(skipped).take(SAMPLES_PER_SOURCE).take_while(has_room).collect();
     drawn.records.reverse();
-    drawn.partial = drawn.records.len() < total;
+    drawn.partial = drawn.records.len() < total || read.next().is_some();
     Ok(drawn)
 }
 

@@ -7,18 +7,21 @@ use millrace_topology::*;
 
 use crate::analysis::Analysis;
 use crate::rehearsal::{Effect, Observed, Seen, Trust};
-use crate::samples::Provenance;
 use crate::*;
 
 /// In each list of each node.
 const MAX_SHOWN_RECORDS: usize = 1_000;
+/// By [`Value::weight`], shared evenly by all lists.
+const MAX_SHOWN_BYTES: usize = 48 << 20;
 const MAX_SHOWN_FIELDS: usize = 12;
 
 pub fn preview(analysis: &Analysis<'_>, only: Option<&[String]>, diagnostics: Vec<Diagnostic>) -> Preview {
     let nodes = &analysis.validated.topology.nodes;
     let knowledge = analysis.knowledge();
+    let bytes_per_list = MAX_SHOWN_BYTES / 3 / only.map_or(nodes.len(), <[String]>::len).max(1);
     let show = |(index, node): (usize, &Node)| {
-        let view = View { analysis, knowledge: &knowledge, index, node, observed: &analysis.rehearsal.nodes[index] };
+        let (observed, limit) = (&analysis.rehearsal.nodes[index], records_that_fit(analysis, index, bytes_per_list));
+        let view = View { analysis, knowledge: &knowledge, index, node, observed, limit };
         (node.id.clone(), if only.is_none_or(|ids| ids.contains(&node.id)) { view.in_full() } else { view.summary() })
     };
     let sources =
@@ -32,12 +35,29 @@ pub fn preview(analysis: &Analysis<'_>, only: Option<&[String]>, diagnostics: Ve
     }
 }
 
+/// How many records each list of a node may show.
+fn records_that_fit(analysis: &Analysis<'_>, index: usize, bytes: usize) -> usize {
+    let fit = |records: &mut dyn Iterator<Item = &Seen>| {
+        let mut totals = records.take(MAX_SHOWN_RECORDS).scan(0, |total, Seen { record, .. }| {
+            *total += record.key.weight() + record.value.weight();
+            Some(*total)
+        });
+        totals.position(|total| total > bytes).unwrap_or(MAX_SHOWN_RECORDS)
+    };
+    let Observed { arrivals, outputs, states, twin, .. } = &analysis.rehearsal.nodes[index];
+    let effects = [outputs, states, twin].map(|effects| fit(&mut effects.iter().map(|effect| &effect.seen)));
+    let inputs = analysis.validated.graph.inputs[index].iter().map(|input| fit(&mut analysis.rehearsal.given(*input)));
+    inputs.chain(effects).fold(fit(&mut arrivals.iter().map(|arrival| &arrival.seen)), usize::min)
+}
+
 struct View<'a> {
     analysis: &'a Analysis<'a>,
     knowledge: &'a Inferred,
     index: usize,
     node: &'a Node,
     observed: &'a Observed,
+    /// Of records in each list.
+    limit: usize,
 }
 
 impl View<'_> {
@@ -59,25 +79,19 @@ impl View<'_> {
         let (input, earlier) = self.arrivals();
         let meaningful = observed.standing.gives.is_some();
         let effects = |effects: &[Effect]| -> Vec<_> {
-            effects
-                .iter()
-                .filter(|_| meaningful)
-                .take(MAX_SHOWN_RECORDS)
-                .map(|effect| self.effect(effect, earlier))
-                .collect()
+            effects.iter().filter(|_| meaningful).take(self.limit).map(|effect| self.effect(effect, earlier)).collect()
         };
         let windowed = matches!(self.node.op, Op::Aggregate(Aggregate { window: Some(_), .. }));
         let held_back = matches!(self.node.op, Op::Aggregate(Aggregate { emit: Emit::Final, .. }));
         let keeps_state = matches!(self.node.op, Op::Aggregate(_) | Op::Process { .. }) || !observed.states.is_empty();
-        let failures =
-            observed.failures.iter().filter(|failure| self.is_certain(&failure.seen)).take(MAX_SHOWN_RECORDS);
+        let failures = observed.failures.iter().filter(|failure| self.is_certain(&failure.seen)).take(self.limit);
         NodePreview {
             input,
             out: effects(&observed.outputs),
             state: keeps_state.then(|| effects(if held_back { &observed.twin } else { &observed.states })),
             windows: (windowed && meaningful).then(|| match held_back {
-                true => windows(&observed.twin, &observed.outputs),
-                false => windows(&observed.outputs, &observed.twin),
+                true => windows(&observed.twin, &observed.outputs, self.limit),
+                false => windows(&observed.outputs, &observed.twin, self.limit),
             }),
             failures: failures
                 .map(|failure| PreviewFailure {
@@ -87,7 +101,7 @@ impl View<'_> {
                     message: failure.message.clone(),
                 })
                 .collect(),
-            truncated: observed.arrivals.len().max(observed.outputs.len()) > MAX_SHOWN_RECORDS,
+            truncated: observed.arrivals.len().max(observed.outputs.len()) > self.limit,
             ..self.summary()
         }
     }
@@ -99,9 +113,7 @@ impl View<'_> {
     fn record(&self, seen: &Seen, trust: Option<Trust>) -> PreviewRecord {
         let record = &seen.record;
         let fed = self.analysis.samples.fed(seen.sample).filter(|_| self.node.op.source().is_some());
-        let place = fed.and_then(|fed| {
-            if let Provenance::Topic { partition, offset } = fed.provenance { Some((partition, offset)) } else { None }
-        });
+        let place = fed.and_then(|fed| fed.provenance.position());
         PreviewRecord {
             key: record.key.clone(),
             value: record.value.clone(),
@@ -129,7 +141,7 @@ impl View<'_> {
         let shown = self.record(&effect.seen, self.observed.standing.gives);
         PreviewRecord {
             output: name.map(|name| name[self.node.id.len() + 1..].to_owned()),
-            cause: effect.cause.filter(|cause| *cause < MAX_SHOWN_RECORDS).map(|cause| earlier + cause),
+            cause: effect.cause.filter(|cause| *cause < self.limit).map(|cause| earlier + cause),
             topic: effect.topic.clone().or(shown.topic.clone()),
             undone: effect.undone,
             pair: effect.pair.clone(),
@@ -151,7 +163,7 @@ impl View<'_> {
                 ..self.record(seen, Some(self.observed.standing.takes))
             }
         };
-        let arrivals = self.observed.arrivals.iter().take(MAX_SHOWN_RECORDS);
+        let arrivals = self.observed.arrivals.iter().take(self.limit);
         let mut shown: Vec<_> = arrivals
             .map(|arrival| PreviewRecord {
                 dropped: arrival.dropped,
@@ -169,9 +181,8 @@ impl View<'_> {
             if !self.observed.arrivals.iter().any(|arrival| arrival.from == *input)
                 && (side > 0 || !self.observed.standing.runs)
             {
-                unsent.extend(
-                    self.analysis.rehearsal.given(*input).take(MAX_SHOWN_RECORDS).map(|seen| show(seen, Some(side))),
-                );
+                unsent
+                    .extend(self.analysis.rehearsal.given(*input).take(self.limit).map(|seen| show(seen, Some(side))));
             }
         }
         let earlier = unsent.len();
@@ -209,17 +220,17 @@ pub fn type_name(shape: &Shape) -> String {
     format!("{{{}}}", fields.chain(more).collect::<Vec<_>>().join(", "))
 }
 
-fn windows(updates: &[Effect], closings: &[Effect]) -> Vec<PreviewWindow> {
+fn windows(updates: &[Effect], closings: &[Effect], limit: usize) -> Vec<PreviewWindow> {
     let mut windows = IndexMap::new();
     let all = updates.iter().map(|effect| (effect, false)).chain(closings.iter().map(|effect| (effect, true)));
     for (effect, closed) in
-        all.filter(|(effect, closed)| effect.port == Port::Main && !effect.undone && !(*closed && effect.seen.assumed))
+        all.filter(|(effect, closed)| effect.port == Port::Main && !effect.undone && !(*closed && effect.seen.carried))
     {
         if let Value::Windowed(window) = &effect.seen.record.key {
             windows.insert(&**window, (&effect.seen.record.value, closed));
         }
     }
-    let live = windows.into_iter().filter(|(_, (value, _))| !value.is_null()).take(MAX_SHOWN_RECORDS);
+    let live = windows.into_iter().filter(|(_, (value, _))| !value.is_null()).take(limit);
     live.map(|(window, (value, closed))| PreviewWindow {
         key: window.key.clone(),
         start: window.start,

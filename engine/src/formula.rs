@@ -115,11 +115,13 @@ impl Formula {
         bindings: Bindings,
         how: &dyn Fn(&Program, &Bindings) -> Result<T, EvalError>,
     ) -> Result<T, EvalError> {
+        let position = self.trace.as_ref().map_or(Ok(None), |(trace, _)| trace.before_evaluating())?;
         let timestamp = Value::Int(record.timestamp);
         let wants_headers = self.program.uses(Var::Headers) || self.trace.is_some();
         let headers = if wants_headers { record.headers.to_value() } else { Value::Null };
         let mut bindings = bindings.with(Var::Timestamp, &timestamp).with(Var::Headers, &headers);
         if let Some(Place { topic, partition, offset }) = record.place {
+            let [partition, offset] = position.as_ref().map_or([partition, offset], <[Value; 2]>::each_ref);
             bindings = bindings.with(Var::Topic, topic).with(Var::Partition, partition).with(Var::Offset, offset);
         }
         let result = how(&self.program, &bindings);

@@ -35,4 +35,4 @@ pub use headers::{HeaderIter, Headers};
 pub use output::{ComputedTopic, Destination, Output, OutputRecord, Placement, Sealed, SinkRules};
 pub use task::{Task, TaskSetup};
 pub use time::{ClockStatus, Pace};
-pub use trace::{Event, Traced, TracedRecord};
+pub use trace::{Event, TraceSize, Traced, TracedRecord};

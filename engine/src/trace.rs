@@ -50,19 +50,64 @@ pub enum Event {
     },
 }
 
+/// How much a trace holds, for whoever decides that a run has gone on long enough.
+#[derive(Clone, Copy, Default)]
+pub struct TraceSize {
+    /// Those not yet taken.
+    pub events: usize,
+    /// Of all that expressions have given.
+    pub result_bytes: usize,
+}
+
 /// Shared by the tasks and expressions of one run.
 #[derive(Clone, Default)]
-pub(crate) struct Trace(Arc<Mutex<Vec<Traced>>>);
+pub(crate) struct Trace(Arc<Mutex<Run>>);
+
+#[derive(Default)]
+struct Run {
+    events: Vec<Traced>,
+    result_bytes: usize,
+    allows: Option<Box<dyn Fn(TraceSize) -> bool + Send>>,
+    is_stopped: bool,
+    position: Option<[Value; 2]>,
+}
 
 impl Trace {
     #[cold]
     pub fn add(&self, node: usize, record: &Record, event: Event) {
-        let Record { key, value, timestamp, headers, .. } = *record;
-        let record = TracedRecord { key: key.clone(), value: value.clone(), timestamp, headers: headers.clone() };
-        self.0.lock().push(Traced { node, record, event });
+        let mut run = self.0.lock();
+        if let Event::Evaluated { result: Ok(result), .. } = &event {
+            run.result_bytes += result.weight();
+        }
+        if !run.is_stopped {
+            let Record { key, value, timestamp, headers, .. } = *record;
+            let record = TracedRecord { key: key.clone(), value: value.clone(), timestamp, headers: headers.clone() };
+            run.events.push(Traced { node, record, event });
+        }
+    }
+
+    pub fn limit(&self, allows: Box<dyn Fn(TraceSize) -> bool + Send>) {
+        self.0.lock().allows = Some(allows);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.0.lock().is_stopped
+    }
+
+    pub fn set_position(&self, position: Option<(u32, i64)>) {
+        self.0.lock().position = position.map(|(partition, offset)| [i64::from(partition).into(), offset.into()]);
+    }
+
+    /// Fails once the run is past its limit. It gives the partition and the offset to show, if any were set.
+    pub fn before_evaluating(&self) -> Result<Option<[Value; 2]>, EvalError> {
+        let mut run = self.0.lock();
+        let size = TraceSize { events: run.events.len(), result_bytes: run.result_bytes };
+        run.is_stopped = run.is_stopped || run.allows.as_ref().is_some_and(|allows| !allows(size));
+        if run.is_stopped { Err(EvalError::new("stopped", "the run was stopped")) } else { Ok(run.position.clone()) }
     }
 
     pub fn take(&self) -> Vec<Traced> {
-        std::mem::take(&mut self.0.lock())
+        let events = &mut self.0.lock().events;
+        std::mem::replace(events, Vec::with_capacity(events.len()))
     }
 }

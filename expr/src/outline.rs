@@ -15,6 +15,16 @@ use crate::value::Value;
 pub struct Outline {
     pub members: Vec<Member>,
     pub operations: Vec<Operation>,
+    /// The parts that are tested for null: before `?:` or `?.`, or compared with it.
+    pub may_be_null: Vec<Span>,
+    /// The first arguments of `#try`.
+    tried: Vec<Span>,
+}
+
+impl Outline {
+    pub fn is_tried(&self, part: Span) -> bool {
+        self.tried.iter().any(|tried| tried.start <= part.start && part.end <= tried.end)
+    }
 }
 
 /// A read by a constant name: `target.get('name')`, `target.name` or `target['name']`.
@@ -42,7 +52,16 @@ pub struct Operation {
 impl Tree {
     pub fn outline(&self) -> Outline {
         let mut outline = Outline::default();
-        lower(self, Scope::ALL, &[], &Functions::default()).0.walk(&mut |node| match (&node.op, &*node.args) {
+        let (root, _) = lower(self, Scope::ALL, &[], &Functions::default());
+        root.walk(&mut |node| match (&node.op, &*node.args) {
+            (Op::Field(_, access) | Op::Access(access), [target, ..]) if access.link.safe => {
+                outline.may_be_null.push(target.span)
+            }
+            (Op::Elvis, [left, ..]) => outline.may_be_null.push(left.span),
+            (Op::Try, [first, ..]) => outline.tried.push(first.span),
+            _ => {}
+        });
+        root.walk(&mut |node| match (&node.op, &*node.args) {
             (Op::Field(site, access), [target, rest @ ..]) => {
                 let name_span = rest.first().map_or(access.name.span, |name| name.span);
                 outline.members.push(Member {
@@ -61,6 +80,9 @@ impl Tree {
                 };
                 let literal = |operand: &Node| Some((operand.span, operand.constant()?.clone()));
                 let constant = literal(right).or_else(|| literal(left));
+                if is_equality && constant.as_ref().is_some_and(|(_, value)| value.is_null()) {
+                    outline.may_be_null.extend([left.span, right.span]);
+                }
                 outline.operations.push(Operation {
                     span: node.span,
                     left: left.span,

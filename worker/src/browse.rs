@@ -94,6 +94,10 @@ impl Browser {
         Ok(topics)
     }
 
+    pub fn is_internal(&self, topic: &str) -> bool {
+        self.kafka.is_internal(topic)
+    }
+
     pub fn create(&self, topic: &str, partitions: u32, compacted: bool) -> Result<(), Error> {
         if !is_legal(topic) {
             let rule = format!("a topic's name is 1 to {MAX_TOPIC_NAME_BYTES} letters, digits, '.', '_' or '-'");

@@ -29,6 +29,10 @@ pub struct Standing {
     pub takes: Trust,
     /// `None` if a stand-in makes what it gives meaningless.
     pub gives: Option<Trust>,
+    /// A source upstream holds more than was sampled.
+    pub is_partial: bool,
+    /// The samples may lack the values that a deployment would see: totals of more records, or a merge's other input.
+    pub lacks_values: bool,
 }
 
 pub struct Cast {
@@ -64,6 +68,8 @@ impl Cast {
         let Stage { json, validated, samples, wanted, .. } = *stage;
         let Validated { topology, graph, diagnostics, .. } = validated;
         let mut standings = vec![Standing::default(); topology.nodes.len()];
+        // What an unknown secret gives is nothing that a deployment would.
+        let functions = validated.functions.with_known_secrets_only();
         let mut scripts = vec![None; topology.nodes.len()];
         for &index in graph.order.iter().filter(|index| wanted[**index]) {
             let node = &topology.nodes[index];
@@ -76,8 +82,16 @@ impl Cast {
             let given: Option<Vec<_>> =
                 graph.inputs[index].iter().map(|input| standings[input.as_ref()?.node].gives).collect();
             let Some(given) = given else { continue };
+            let inputs = || graph.inputs[index].iter().flatten().map(|input| standings[input.node]);
             let own = if node.op.source().is_none() || samples.is_real(index) { Trust::Exact } else { Trust::MadeUp };
-            let takes = given.into_iter().fold(own, Trust::min);
+            // A merge keeps its inputs' records apart, so the real ones can still be judged.
+            let is_mixed =
+                matches!(node.op, Op::Merge) && given.contains(&Trust::MadeUp) && given.contains(&Trust::Exact);
+            let takes = given.into_iter().filter(|trust| !is_mixed || *trust > Trust::MadeUp).fold(own, Trust::min);
+            let is_partial = inputs().any(|input| input.is_partial)
+                || samples.sources.get(&index).is_some_and(|source| source.partial);
+            let accumulates = matches!(node.op, Op::Aggregate(_) | Op::Process { .. });
+            let lacks_values = is_mixed || is_partial && accumulates || inputs().any(|input| input.lacks_values);
             standings[index].takes = takes;
             let unwired = node.from.len() < node.operator.inputs.min;
             if unwired
@@ -90,8 +104,7 @@ impl Cast {
             for expression in &expressions {
                 let broken = errors().any(|error| is_about(error, expression))
                     || failing.contains(&(index, expression.field.clone()))
-                    || millrace_expr::compile(&expression.text, &expression.sees.scope(), &validated.functions)
-                        .is_err();
+                    || millrace_expr::compile(&expression.text, &expression.sees.scope(), &functions).is_err();
                 if broken {
                     let (text, keeps_shape) = stand_in(node, expression);
                     set_field(&mut script, &expression.field, text);
@@ -99,7 +112,7 @@ impl Cast {
                 }
             }
             name_topics(node, &mut script);
-            standings[index] = Standing { runs: true, takes, gives };
+            standings[index] = Standing { runs: true, takes, gives, is_partial, lacks_values };
             scripts[index] = Some(script);
         }
         let own: Vec<_> =
@@ -119,7 +132,7 @@ impl Cast {
 /// An error that blocks a deployment but not a rehearsal.
 fn is_harmless(error: &Diagnostic, node: &Node) -> bool {
     let field = error.field.as_deref().unwrap_or_default();
-    matches!(&*error.code, "no-registry" | "key-mismatch")
+    matches!(&*error.code, "no-registry" | "key-mismatch" | "internal-topic")
         || error.code == "unknown-field" && error.start.is_none()
         || field == "topic" && (error.code == "missing-field" || matches!(node.op, Op::To(_)))
         || ["description", "startFrom", "output"].contains(&field.split('/').next().unwrap_or_default())

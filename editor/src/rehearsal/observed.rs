@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use millrace_engine::files::FileRecord;
 use millrace_engine::{Driver, DropReason, Event, Traced, TracedRecord};
 use millrace_expr::{EvalError, Var};
-use millrace_topology::{Node, Op, OutputId, Port};
+use millrace_topology::{Node, Op, OutputId, Port, Validated};
 
 use super::Context;
 use super::cast::{Cast, Standing};
+use super::doubts::Doubts;
 use crate::PreviewPair;
 
 /// Of each kind, for each node.
@@ -19,8 +20,10 @@ pub struct Seen {
     pub record: TracedRecord,
     /// The index of the sample that led to it.
     pub sample: usize,
-    /// It follows from a record that was carried on, not from a sample that came this far.
+    /// It proves nothing, as it was carried on or is in [doubt](super::doubts).
     pub assumed: bool,
+    /// It follows from a record that was carried on, not from a sample that came this far.
+    pub carried: bool,
 }
 
 pub struct Arrival {
@@ -78,6 +81,13 @@ impl Observed {
         effects.map(|effect| &effect.seen).filter(|seen| !seen.record.value.is_null())
     }
 
+    /// What a filter or a branch let through. From a stream a tombstone passes like any record; from a table it also
+    /// stands for a row that did not.
+    pub fn passed(&self, port: Port, takes_stream: bool) -> impl Iterator<Item = &Seen> {
+        let effects = self.outputs.iter().filter(move |effect| effect.port == port);
+        effects.map(|effect| &effect.seen).filter(move |seen| takes_stream || !seen.record.value.is_null())
+    }
+
     pub fn evaluations(&self, field: &str) -> &[Context] {
         self.evaluations.get(field).map_or(&[], Vec::as_slice)
     }
@@ -85,7 +95,7 @@ impl Observed {
     /// The latest arrival, if the same sample brought it.
     fn cause(&self, seen: &Seen) -> Option<usize> {
         let last =
-            self.arrivals.last().filter(|last| (last.seen.sample, last.seen.assumed) == (seen.sample, seen.assumed));
+            self.arrivals.last().filter(|last| (last.seen.sample, last.seen.carried) == (seen.sample, seen.carried));
         last.map(|_| self.arrivals.len() - 1)
     }
 
@@ -135,18 +145,28 @@ fn keep<T>(list: &mut Vec<T>, item: T) {
 }
 
 /// Files all that the driver has done since the last call under the nodes of the real topology.
-pub fn file(nodes: &mut [Observed], cast: &Cast, driver: &mut Driver, sample: usize, assumed: bool) {
+pub fn file(
+    nodes: &mut [Observed],
+    validated: &Validated,
+    cast: &Cast,
+    driver: &mut Driver,
+    sample: usize,
+    assumed: bool,
+) {
     let (events, plan) = (driver.take_trace(), driver.plan().clone());
     let sub_of = |node: usize| plan.subs.iter().rposition(|sub| sub.steps.iter().any(|step| step.node == node));
     let failures = events.iter().enumerate().filter(|(_, traced)| matches!(traced.event, Event::Failed { .. }));
     let last_failures: BTreeMap<_, _> = failures.map(|(at, traced)| (sub_of(traced.node), at)).collect();
+    let mut doubts = Doubts::new(validated, cast);
     for (at, Traced { node, record, event }) in events.into_iter().enumerate() {
         let undone = !last_failures.is_empty() && last_failures.get(&sub_of(node)).is_some_and(|failed| at < *failed);
         let from = match event {
             Event::In { from: Some((node, port)) } => Some(OutputId { node: cast.roles[node], port }),
             _ => None,
         };
-        let (observed, seen) = (&mut nodes[cast.roles[node]], Seen { record, sample, assumed });
+        let doubted = doubts.covers(cast.roles[node], &event);
+        let (observed, seen) =
+            (&mut nodes[cast.roles[node]], Seen { record, sample, assumed: assumed || doubted, carried: assumed });
         match event {
             _ if node < cast.first_twin => observed.note(&cast.topology.nodes[node], event, seen, from, undone),
             Event::Out(port) => {
@@ -160,10 +180,11 @@ pub fn file(nodes: &mut [Observed], cast: &Cast, driver: &mut Driver, sample: us
     for produced in driver.take_output() {
         let Some(sink) = produced.sink.map(|sink| &mut nodes[cast.roles[plan.sinks[sink].node]]) else { continue };
         let FileRecord { topic, key, value, timestamp, headers } = FileRecord::of(&plan, produced);
-        let seen =
-            Seen { record: TracedRecord { key, value, timestamp: timestamp.unwrap_or(0), headers }, sample, assumed };
         let written = sink.outputs.last().and_then(|last| last.cause).map_or(0, |cause| cause + 1);
         let cause = (written..sink.arrivals.len()).find(|&cause| sink.arrivals[cause].seen.sample == sample);
+        let doubted = cause.is_some_and(|cause| sink.arrivals[cause].seen.assumed);
+        let record = TracedRecord { key, value, timestamp: timestamp.unwrap_or(0), headers };
+        let seen = Seen { record, sample, assumed: assumed || doubted, carried: assumed };
         keep(&mut sink.outputs, Effect { topic: Some(topic), ..Effect::new(seen, Port::Main, cause, false) });
     }
 }

@@ -34,6 +34,13 @@ pub enum Provenance {
     Generated,
 }
 
+impl Provenance {
+    /// The partition and the offset.
+    pub fn position(self) -> Option<(u32, i64)> {
+        if let Provenance::Topic { partition, offset } = self { Some((partition, offset)) } else { None }
+    }
+}
+
 pub struct SampleSet {
     pub feed: Vec<Feeding>,
     /// By node.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use millrace_expr::{self as expr, Operation, Outline, Position, Rest, Span, Tracer, Value, Var, closest};
 use millrace_topology::names::quoted;
-use millrace_topology::{Expression, Gives, Op, Port};
+use millrace_topology::{Expression, Gives, Kind, Op, Port};
 
 use super::{Judge, family, literal, whole};
 
@@ -34,7 +34,10 @@ impl Judge<'_> {
             let mut trace = Trace(watched.map(|span| (span, Vec::new())).collect());
             let contexts: Vec<_> =
                 self.observed.evaluations(&expression.field).iter().filter(|context| !context.assumed).collect();
-            for context in &contexts {
+            for context in if trace.0.is_empty() { &[][..] } else { &contexts } {
+                if self.analysis.rehearsal.second_look.is_spent() {
+                    return;
+                }
                 // Failures are the engine's to report.
                 let _ = tracer.eval(&context.bindings(), |span, value| {
                     trace.0.get_mut(&span).into_iter().for_each(|values| values.push((context.sample, value.clone())));
@@ -73,12 +76,15 @@ impl Judge<'_> {
             let declared = target.and_then(|shape| shape.as_map());
             let known: IndexSet<_> = maps().flat_map(|map| map.keys()).filter_map(Value::as_str).collect();
             let near = closest(&member.name, known.iter().copied());
-            // Headers and state gain members as they go, so there only a near miss is suspect.
-            let grows = ["#headers", "#state", "#aggValue"].contains(&member.target.of(&expression.text));
+            // Headers and state gain members as they go, and a guard shows that a field is known to be rare, so there
+            // only a near miss is suspect.
+            let may_lack = ["#headers", "#state", "#aggValue"].contains(&member.target.of(&expression.text))
+                || outline.may_be_null.contains(&member.span)
+                || outline.is_tried(member.span);
             let checked_already = self.said(&expression.field).any(|known| known.code == "unknown-field");
             if declared.is_some_and(|map| {
                 map.fields.contains_key(&member.name) || checked_already && !matches!(map.rest, Rest::Any(_))
-            }) || grows && near.is_none()
+            }) || may_lack && near.is_none()
             {
                 continue;
             }
@@ -108,7 +114,10 @@ impl Judge<'_> {
         let groups = matches!(self.node.op, Op::GroupBy { .. });
         for (span, minds_null) in operands.chain(as_key.map(|member| (member.span, groups))) {
             let values = trace.of(span);
-            if !outline.members.iter().any(|member| member.span == span) || self.covered(expression, span) {
+            if !outline.members.iter().any(|member| member.span == span)
+                || outline.is_tried(span)
+                || self.covered(expression, span)
+            {
                 continue;
             }
             let mut families: IndexMap<_, Vec<usize>> = IndexMap::new();
@@ -148,7 +157,8 @@ impl Judge<'_> {
         };
         let failed =
             self.observed.failures.iter().filter(|failure| failure.field.as_ref() == Some(&expression.field)).count();
-        if self.observed.given(port).any(|seen| !seen.assumed)
+        let takes_stream = self.analysis.validated.graph.input_kind(self.index, 0) == Some(Kind::Stream);
+        if self.observed.passed(port, takes_stream).any(|seen| !seen.carried)
             || failed >= tried
             || self.observed.standing.gives != Some(crate::rehearsal::Trust::Exact)
         {
@@ -160,6 +170,8 @@ impl Judge<'_> {
             outline.operations.iter().find_map(|operation| nearest(expression, operation, trace))
         });
         let problem = match clue {
+            // Then only a likely slip of the pen tells against it.
+            _ if self.observed.standing.lacks_values && clue.as_ref().is_none_or(|clue| clue.fix.is_none()) => return,
             Some(clue) => expr::Diagnostic { message: format!("{lead}: {}", clue.message), ..clue },
             None => expr::Diagnostic::warning("no-sample-passes", whole(expression), lead),
         };

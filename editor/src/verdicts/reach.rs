@@ -1,11 +1,11 @@
 //! Joins that pair nothing, and nodes that drop every record for want of a key.
 
 use indexmap::IndexSet;
-use millrace_expr::{Bindings, Value};
-use millrace_topology::{Join, Kind, Op, OutputId};
+use millrace_expr::Value;
+use millrace_topology::{Expression, Join, Kind, Op};
 
 use super::{Judge, family, literal};
-use crate::rehearsal::Seen;
+use crate::analysis::Analysis;
 
 const MAX_KEYS_LISTED: usize = 3;
 
@@ -38,15 +38,15 @@ impl Judge<'_> {
         let side = |side| self.analysis.rehearsal.given(graph.input(self.index, side)).filter(|seen| !seen.assumed);
         let matched = self.observed.evaluations("joiner").iter().any(|context| !context.assumed && context.is_match());
         let finder = join.lookup_key.as_ref().or(join.foreign_key.as_ref());
-        let program =
-            finder.map(|e| millrace_expr::compile(&e.text, &e.sees.scope(), &self.analysis.validated.functions));
-        let key_of = |seen: &Seen| match &program {
-            Some(program) => program.as_ref().ok()?.eval(&Bindings::new(&seen.record.key, &seen.record.value)).ok(),
-            None => Some(seen.record.key.clone()),
+        if matched {
+            return;
+        }
+        let left = match finder {
+            Some(finder) => self.results(finder),
+            None => side(0).map(|seen| seen.record.key.clone()).collect(),
         };
-        let left: IndexSet<_> = side(0).filter_map(key_of).collect();
         let right: IndexSet<_> = side(1).map(|seen| seen.record.key.clone()).collect();
-        if matched || left.is_empty() || right.is_empty() {
+        if left.is_empty() || right.is_empty() {
             return;
         }
         if let Some(why) = self.why_unmatched(join, &left, &right) {
@@ -55,9 +55,25 @@ impl Judge<'_> {
         }
     }
 
+    /// What an expression gave on the real samples.
+    fn results(&self, expression: &Expression) -> IndexSet<Value> {
+        let Analysis { validated, rehearsal, .. } = self.analysis;
+        let program = millrace_expr::compile(&expression.text, &expression.sees.scope(), &validated.functions);
+        let contexts = self.observed.evaluations(&expression.field).iter().filter(|context| !context.assumed);
+        let in_time = contexts.take_while(|_| !rehearsal.second_look.is_spent());
+        in_time.filter_map(|context| program.as_ref().ok()?.eval(&context.bindings()).ok()).collect()
+    }
+
     /// `None` if the samples do not tell against the join.
     fn why_unmatched(&self, join: &Join, left: &IndexSet<Value>, right: &IndexSet<Value>) -> Option<String> {
         let graph = &self.analysis.validated.graph;
+        let is_partial = |side| {
+            graph
+                .input(self.index, side)
+                .is_some_and(|input| self.analysis.rehearsal.nodes[input.node].standing.is_partial)
+        };
+        // With all of a table at hand, a record that finds no row really has none.
+        let may_lack_partners = is_partial(1) || is_partial(0) && graph.input_kind(self.index, 1) == Some(Kind::Stream);
         for (keys, name) in [(left, "left"), (right, "right")] {
             if keys.iter().all(Value::is_null) {
                 return Some(format!("every key on the {name} is null; give that side a key, as with `selectKey`"));
@@ -66,6 +82,7 @@ impl Judge<'_> {
         if let Some(shared) = left.iter().find(|key| !key.is_null() && right.contains(*key)) {
             let key = literal(shared);
             return match graph.input_kind(self.index, 1) {
+                _ if may_lack_partners => None,
                 Some(Kind::Stream) => Some(format!(
                     "both sides have the key {key}, but too far apart in time; widen `window`, or check the sources' `timestamp`"
                 )),
@@ -92,21 +109,11 @@ impl Judge<'_> {
         } else if near.is_some() {
             Some(format!("the keys differ only in case or spacing, as {} and {}", literal(&a), literal(&b)))
         } else {
-            let only_part_of_a_table =
-                graph.input_kind(self.index, 1) != Some(Kind::Stream) && self.is_partial(graph.input(self.index, 1)?);
-            let alike = shape_of(&a) == shape_of(&b);
-            (!(only_part_of_a_table && alike)).then(|| {
+            let unlike = pattern_of(left).zip(pattern_of(right)).is_some_and(|(left, right)| left != right);
+            (!may_lack_partners || unlike).then(|| {
                 format!("the sides share no key; the left has {}, and the right {}", listed(left), listed(right))
             })
         }
-    }
-
-    /// Whether the topic behind an output holds more than was sampled.
-    fn is_partial(&self, mut output: OutputId) -> bool {
-        while let Some(input) = self.analysis.validated.graph.input(output.node, 0) {
-            output = input;
-        }
-        self.analysis.samples.sources.get(&output.node).is_some_and(|source| source.partial)
     }
 }
 
@@ -115,4 +122,11 @@ fn shape_of(key: &Value) -> String {
     let text = key.to_string();
     let looks_random = text.len() >= 16 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     text.chars().filter(|c| !c.is_ascii_digit() && !looks_random).collect()
+}
+
+/// The shape that all of several keys have, if they have one. Names and email addresses do not.
+fn pattern_of(keys: &IndexSet<Value>) -> Option<String> {
+    let mut shapes = keys.iter().filter(|key| !key.is_null()).map(shape_of).peekable();
+    let first = shapes.next()?;
+    (shapes.peek().is_some() && shapes.all(|shape| shape == first)).then_some(first)
 }

@@ -1,11 +1,25 @@
 //! The recipes of `corpus.json`: the preview gives what each expects, and docs/cookbook.md is written from them.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use millrace_codec::Codecs;
+use millrace_editor::Editor;
+use millrace_expr::Functions;
+use millrace_functions::Library;
 use millrace_topology::spec::{OPERATORS, Type};
 use serde_json::{Value as Json, json};
 
-use crate::ask;
+use crate::support::example;
+use crate::try_ask_with;
+
+static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
+    Library::from_files(&[example("mask-email").to_string_lossy()]).unwrap().added_to(&Functions::default())
+});
+
+fn ask(route: &str, request: Json) -> Json {
+    try_ask_with(&Editor::new(Codecs::default(), None), &FUNCTIONS, route, request).unwrap()
+}
 
 fn corpus() -> Json {
     serde_json::from_str(include_str!("../corpus.json")).unwrap()
@@ -15,14 +29,18 @@ fn items(list: &Json) -> &[Json] {
     list.as_array().unwrap()
 }
 
-/// The records that the recipe's last node gives. A correct recipe gets no diagnostic.
-fn cook(recipe: &Json, input: &[Json]) -> Vec<Json> {
+fn preview(recipe: &Json, input: &[Json]) -> Json {
     let mut nodes = items(&recipe["nodes"]).to_vec();
     let last = nodes.last().unwrap().clone();
     if last["op"] != "to" {
         nodes.push(json!({"id": "out", "op": "to", "from": last["id"], "topic": "out"}));
     }
-    let shown = ask("preview", json!({"topology": {"name": "recipe", "nodes": nodes}, "samples": input}));
+    ask("preview", json!({"topology": {"name": "recipe", "nodes": nodes}, "samples": input}))
+}
+
+/// The records that the recipe's last node gives. A correct recipe gets no diagnostic.
+fn cook(recipe: &Json, input: &[Json]) -> Vec<Json> {
+    let shown = preview(recipe, input);
     assert_eq!(shown["diagnostics"], json!([]), "{}", recipe["id"]);
     items(&shown["nodes"]["out"]["out"]).to_vec()
 }
@@ -43,6 +61,28 @@ fn each_recipe_gives_what_it_expects() {
         assert_eq!(given.len(), expected.len(), "{}: {}", recipe["id"], json!(given));
         assert_eq!(given.iter().zip(expected).map(compared).collect::<Vec<Json>>(), expected, "{}", recipe["id"]);
     }
+}
+
+#[test]
+fn each_failure_gets_one_warning_with_its_message() {
+    let corpus = corpus();
+    for row in items(&corpus["failures"]) {
+        let shown = preview(row, &input_of(row, &corpus));
+        let [warning] = items(&shown["diagnostics"]) else { panic!("{:#}", shown["diagnostics"]) };
+        assert_eq!((&warning["code"], &warning["field"]), (&json!("fails-on-sample"), &row["field"]));
+        assert!(warning["message"].as_str().unwrap().ends_with(row["message"].as_str().unwrap()), "{warning}");
+    }
+}
+
+#[test]
+fn the_editor_knows_a_custom_function() {
+    let at = |route, expression: &str, offset: usize| ask(route, json!({"expression": expression, "offset": offset}));
+    let offered = at("complete", "#maskE", 6);
+    assert!(offered["items"][0]["label"].as_str().unwrap().starts_with("#maskEmail("), "{offered}");
+    let hovered = at("hover", "#maskEmail('a@b')", 3).to_string();
+    assert!(hovered.contains("email: string?") && hovered.contains("Hides all but the first"), "{hovered}");
+    assert_eq!(at("validate", "#maskEmail(7)", 0)["valid"], false);
+    assert_eq!(at("validate", "#maskEmial('a@b')", 0)["diagnostics"][0]["fix"], "#maskEmail('a@b')");
 }
 
 #[test]

@@ -2,6 +2,8 @@ mod assistance;
 mod cookbook;
 mod previews;
 mod sampling;
+#[path = "../../../functions/tests/functions/support.rs"]
+mod support;
 mod verdicts;
 
 use millrace_codec::Codecs;
@@ -10,7 +12,11 @@ use millrace_expr::Functions;
 use serde_json::{Value as Json, json};
 
 fn try_ask(editor: &Editor, route: &str, request: Json) -> Result<Json, Refusal> {
-    let session = Session { editor, functions: &Functions::default(), cancel: &Cancel::default() };
+    try_ask_with(editor, &Functions::default(), route, request)
+}
+
+fn try_ask_with(editor: &Editor, functions: &Functions, route: &str, request: Json) -> Result<Json, Refusal> {
+    let session = Session { editor, functions, cancel: &Cancel::default() };
     let request: Request = serde_json::from_value(request).unwrap();
     Ok(match route {
         "validate" => json!(session.validate(&request)?),

@@ -114,6 +114,73 @@ fn a_table_is_loaded_first_and_is_not_blamed_for_rows_that_were_not_sampled() {
 }
 
 #[test]
+fn what_follows_from_sampling_only_part_of_a_topic_is_no_mistake() {
+    let said = |rows, last: Json| {
+        let nodes = json!([{"id": "rows", "op": "table", "topic": "rows"}, last, {"id": "out", "op": "to", "from": "n", "topic": "out"}]);
+        let shown = preview(Topics(vec![("orders", 0..3), ("rows", rows)]), json!({"topology": after_orders(nodes)}));
+        each(&shown["diagnostics"], "code")
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|code| *code != "leads-nowhere")
+            .cloned()
+            .collect::<Json>()
+    };
+    let left_join =
+        json!({"id": "n", "op": "join", "from": ["orders", "rows"], "type": "left", "joiner": "#rightValue.n"});
+    assert_eq!(said(0..500, left_join.clone()), json!([]));
+    assert_eq!(said(1..50, left_join), json!(["fails-on-sample"]));
+
+    let many = |orders| {
+        let nodes = json!([
+            {"id": "count", "op": "count", "from": "orders"},
+            {"id": "many", "op": "filter", "from": "count", "predicate": "value > 1000"},
+            {"id": "out", "op": "to", "from": "many", "topic": "out"},
+        ]);
+        each(
+            &preview(Topics(vec![("orders", orders)]), json!({"topology": after_orders(nodes)}))["diagnostics"],
+            "code",
+        )
+    };
+    assert_eq!([0..500, 0..50].map(many), [json!([]), json!(["no-sample-passes"])]);
+}
+
+#[test]
+fn a_sample_has_its_real_offset_and_a_pattern_passes_over_its_own_output() {
+    let topology = json!({"name": "a", "nodes": [
+        {"id": "in", "op": "stream", "pattern": "orders.*"},
+        {"id": "at", "op": "mapValues", "from": "in", "value": "#offset"},
+        {"id": "out", "op": "to", "from": "at", "topic": "orders-out"},
+    ]});
+    let shown = preview(Topics(vec![("orders", 7..9), ("orders-out", 0..5)]), json!({"topology": topology}));
+    assert_eq!(each(&shown["nodes"]["at"]["out"], "value"), json!([7, 8]));
+}
+
+#[test]
+fn a_sample_that_gives_too_much_is_left_out_and_large_records_are_cut_from_the_lists() {
+    let spread = |id: &str, from: &str| json!({"id": id, "op": "flatMapValues", "from": from, "values": "'x'.repeat(900).chars()"});
+    let topology = after_orders(json!([spread("a", "orders"), spread("b", "a"), spread("c", "b")]));
+    let shown = crate::ask("preview", json!({"topology": topology, "samples": [{"value": 1}]}));
+    assert!(shown["notes"][0].as_str().unwrap().starts_with("not all samples were run"), "{}", shown["notes"]);
+
+    let topology =
+        after_orders(json!([{"id": "m", "op": "mapValues", "from": "orders", "value": "'x'.repeat(3000000)"}]));
+    let large =
+        &crate::ask("preview", json!({"topology": topology, "samples": vec![json!({"value": 1}); 4]}))["nodes"]["m"];
+    assert_eq!(
+        json!([large["out"].as_array().unwrap().len(), large["counts"]["out"], large["truncated"]]),
+        json!([2, 4, true])
+    );
+}
+
+#[test]
+fn a_node_with_an_unfinished_operator_gets_an_answer() {
+    let request = json!({"topology": after_orders(json!([{"id": "m", "op": "mapV"}])), "node": "m", "field": "value"});
+    assert_eq!(crate::ask("tokens", request.clone()), json!({"tokens": []}));
+    assert_eq!(crate::ask("hover", request), json!({}));
+}
+
+#[test]
 fn a_silent_broker_and_registry_leave_weaker_knowledge() {
     let registry = TcpListener::bind("127.0.0.1:0").unwrap();
     let settings = RegistrySettings { url: format!("http://{}", registry.local_addr().unwrap()), ..Default::default() };

@@ -1,3 +1,5 @@
+use millrace_editor::Editor;
+use millrace_expr::Functions;
 use serde_json::{Value as Json, json};
 
 use crate::{after_orders, ask, order_schema, orders};
@@ -88,6 +90,10 @@ fn guarded_reads_get_no_warning() {
         mapped("value.address?.city"),
         mapped("(value.discount ?: 0) + 1"),
         mapped("#headers['trace']"),
+        mapped("value.get('coupon') ?: 'none'"),
+        mapped("value.coupon?.trim()"),
+        mapped("#try(value.discount * 2, 0)"),
+        filter("value.get('deletedAt') == null"),
         mapped("#try(value.address.city, null)"),
         filter("value.discount != null and value.discount < 2"),
         filter("value.discount == 1"),
@@ -98,6 +104,50 @@ fn guarded_reads_get_no_warning() {
     ] {
         assert_eq!(verdict(&case, &json!([])), [""; 0], "{case}");
     }
+}
+
+#[test]
+fn a_filter_that_selects_deletes_passes_them() {
+    assert_eq!(verdict(&filter("value == null"), &json!([{"topic": "orders", "key": "ann", "value": null}])), [""; 0]);
+}
+
+#[test]
+fn real_samples_are_judged_after_a_merge_with_an_empty_source() {
+    let after_merge = |mut node: Json| {
+        node["from"] = "both".into();
+        let merge = json!({"id": "both", "op": "merge", "from": ["orders", "empty"]});
+        verdict(&json!([{"id": "empty", "op": "stream", "topic": "empty"}, merge, node]), &json!([]))
+    };
+    assert!(after_merge(mapped("10 / value.quantity"))[0].contains("fails on 1 of 3: sample 2"));
+    assert_eq!(after_merge(filter("value.quantity > 50")), [""; 0]);
+}
+
+#[test]
+fn a_lookup_key_is_judged_with_the_headers_that_it_reads() {
+    let nodes = json!([
+        {"id": "lands", "op": "globalTable", "topic": "lands"},
+        {"op": "join", "from": ["orders", "lands"], "lookupKey": "#headers['land']", "joiner": "1"},
+    ]);
+    let more = json!([{"topic": "lands", "key": "NO", "value": 1}, {"topic": "orders", "value": 1, "headers": {"land": "no"}}]);
+    assert!(verdict(&nodes, &more)[0].contains("differ only in case or spacing, as 'no' and 'NO'"));
+}
+
+#[test]
+fn an_internal_topic_is_an_error() {
+    let topology = after_orders(json!([{"id": "out", "op": "to", "from": "orders", "topic": "__consumer_offsets"}]));
+    let answer = ask("validate", json!({"topology": topology}));
+    assert_eq!((&answer["valid"], &answer["diagnostics"][0]["code"]), (&json!(false), &json!("internal-topic")));
+}
+
+#[test]
+fn a_secret_that_is_not_at_hand_proves_nothing() {
+    let topology = after_orders(
+        json!([{"id": "f", "op": "filter", "from": "orders", "predicate": "#hmacSha256(key, 'pii') == 'ab'"}]),
+    );
+    let (editor, functions) = (Editor::new(Default::default(), None), Functions::default().with_any_secret());
+    let answer =
+        crate::try_ask_with(&editor, &functions, "validate", json!({"topology": topology, "samples": orders()}));
+    assert_eq!(crate::each(&answer.unwrap()["diagnostics"], "code"), json!(["leads-nowhere"]));
 }
 
 #[test]

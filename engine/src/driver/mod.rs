@@ -16,7 +16,7 @@ pub use topics::Message;
 use self::storage::MemoryStorage;
 use self::topics::{Log, LogFeed, Logs};
 use crate::record::Record;
-use crate::trace::Trace;
+use crate::trace::{Trace, TraceSize};
 use crate::{
     ClockStatus, Destination, GlobalLoader, Halt, Headers, NodeCounts, Placement, Position, Sealed, SetupError, Task,
     TaskSetup, Traced,
@@ -134,6 +134,22 @@ impl Driver {
     /// What has been committed to sinks since the last call, in order.
     pub fn take_output(&mut self) -> Vec<Produced> {
         std::mem::take(&mut self.output)
+    }
+
+    /// From the first time that `allows` says no, every traced expression fails at once, which ends the run.
+    pub fn limit_trace(&mut self, allows: impl Fn(TraceSize) -> bool + Send + 'static) {
+        if let Some(trace) = &self.trace {
+            trace.limit(Box::new(allows));
+        }
+    }
+
+    pub fn is_past_limit(&self) -> bool {
+        self.trace.as_ref().is_some_and(Trace::is_stopped)
+    }
+
+    /// Makes traced expressions see the partition and the offset at which a record really lies.
+    pub fn set_position(&mut self, position: Option<(u32, i64)>) {
+        self.trace.iter().for_each(|trace| trace.set_position(position));
     }
 
     pub fn take_trace(&mut self) -> Vec<Traced> {

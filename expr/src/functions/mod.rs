@@ -48,6 +48,12 @@ impl Functions {
         Functions { any_secret: true, ..self.clone() }
     }
 
+    /// Undoes [`Functions::with_any_secret`].
+    #[must_use]
+    pub fn with_known_secrets_only(&self) -> Functions {
+        Functions { any_secret: false, ..self.clone() }
+    }
+
     /// Adds custom functions. Named expressions see only what was added before them.
     #[must_use]
     pub fn with_custom(&self, custom: impl IntoIterator<Item = Arc<dyn CustomFunction>>) -> Functions {

@@ -7,7 +7,7 @@ mod provision;
 use std::collections::BTreeMap;
 
 use millrace_protocol::{Deployment, SourceTopic, TaskGroup};
-use millrace_topology::{Action, Destination, Diagnostic, Op, Origin, Plan, StartFrom, To, Topics, Topology};
+use millrace_topology::{Action, Diagnostic, Origin, Plan, StartFrom, Topics, Topology};
 
 pub use inspect::{Inspection, check_source, how_to_reset};
 pub use provision::{dead_letter_spec, sink_spec};
@@ -39,7 +39,7 @@ impl Kafka {
         draft: Deployment,
         existing: &BTreeMap<String, u32>,
     ) -> Result<Deployment, PrepareError> {
-        let mut problems = self.internal_topics_named(topology);
+        let mut problems = topology.internal_topics_named(|topic| self.is_internal(topic));
         let mut wanted = self.source_topics(topology, existing);
         // A listing leaves out what we may not see, and may be a moment behind.
         for (_, source) in topology.sources() {
@@ -102,7 +102,7 @@ impl Kafka {
 
     /// A pattern passes over internal topics, and over the topology's own output, which would feed on itself.
     fn source_topics<'a>(&self, topology: &Topology, existing: &'a BTreeMap<String, u32>) -> Vec<&'a str> {
-        let own_output: Vec<_> = written_topics(topology).map(|(_, topic)| topic).collect();
+        let own_output: Vec<_> = topology.written_topics().map(|(_, topic)| topic).collect();
         let is_read = |topic: &str| {
             let passed_over =
                 |topics: &Topics| matches!(topics, Topics::Pattern(_)) && own_output.iter().any(|own| own == topic);
@@ -110,22 +110,6 @@ impl Kafka {
                 && topology.sources().any(|(_, source)| source.topics.matches(topic) && !passed_over(&source.topics))
         };
         existing.keys().map(String::as_str).filter(|topic| is_read(topic)).collect()
-    }
-
-    fn internal_topics_named(&self, topology: &Topology) -> Vec<Diagnostic> {
-        let read = topology.sources().flat_map(|(node, source)| {
-            let names = if let Topics::Named(names) = &source.topics { names.as_slice() } else { &[] };
-            names.iter().map(|name| (format!("/nodes/{}/topic", node.position), name.clone()))
-        });
-        let internal = read.chain(written_topics(topology)).filter(|(_, topic)| self.is_internal(topic));
-        let refuse = |(pointer, topic)| {
-            Diagnostic::error(
-                "internal-topic",
-                pointer,
-                format!("'{topic}' is an internal topic; name one of your own"),
-            )
-        };
-        internal.map(refuse).collect()
     }
 
     fn resolve(&self, topic: &str, partitions: u32, from: StartFrom) -> Result<Vec<i64>, KafkaError> {
@@ -161,17 +145,6 @@ fn plan(
         }
     }
     Err(PrepareError::Invalid(std::mem::take(problems)))
-}
-
-/// The fixed topics that the topology writes, each with the pointer of its name.
-fn written_topics(topology: &Topology) -> impl Iterator<Item = (String, String)> {
-    let sinks = topology.nodes.iter().filter_map(|node| match &node.op {
-        Op::To(To { destination: Destination::Topic(topic), .. }) => {
-            Some((format!("/nodes/{}/topic", node.position), topic.clone()))
-        }
-        _ => None,
-    });
-    sinks.chain([("/config/deadLetterTopic".to_owned(), topology.dead_letter_topic())])
 }
 
 fn joined_as_they_lie(plan: &Plan) -> Vec<String> {
