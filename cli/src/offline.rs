@@ -43,7 +43,7 @@ impl Offline {
         let secrets = self.secret.into_iter().map(|secret| ["--secret".into(), secret.into()]);
         let modules = self.functions.into_iter().map(|module| ["--functions".into(), module.into()]);
         let flags = config.into_iter().chain(registry).chain(secrets).chain(modules);
-        let settings = Settings::from_flags(flags.flatten())?;
+        let settings = Settings::offline(flags.flatten())?;
         Ok(Bench {
             functions: Library::from_files(&settings.functions)?.added_to(&crate::serve::functions(&settings)),
             codecs: crate::serve::codecs(&settings)?.rehearsal(),

@@ -23,10 +23,14 @@ use crate::{http, signals::StopSignals};
 const HUGE_PAGES_FROM_MIB: f64 = 512.0;
 /// These serve HTTP and Raft; records are the worker's threads' business.
 const RUNTIME_THREADS: usize = 4;
+const SHORTEST_SAFE_TOKEN: usize = 16;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let settings = args.load()?;
     start_logging(&settings)?;
+    for (name, closest) in millrace_config::mistyped_variables() {
+        tracing::warn!("the variable {name} is no setting, and is ignored; the closest is {closest}");
+    }
     // The registry's client blocks, so it is made and dropped outside the runtime.
     let codecs = codecs(&settings)?;
     #[cfg(target_os = "linux")]
@@ -52,6 +56,12 @@ async fn serve(mut settings: Settings, codecs: Codecs) -> Result<()> {
         tracing::warn!("tokens and records cross the network unencrypted; set --tls-cert and --tls-key");
     }
 
+    if settings.tokens.iter().any(|token| token.secret.expose().len() < SHORTEST_SAFE_TOKEN) {
+        tracing::warn!(
+            "a token is shorter than {SHORTEST_SAFE_TOKEN} characters; `openssl rand -hex 24` makes a safe one"
+        );
+    }
+
     // Other nodes must reach this one until its tasks are handed over.
     let serving = tokio::spawn(server.serve(node.clone(), settings.clone()));
     tokio::select! {
@@ -66,7 +76,9 @@ async fn serve(mut settings: Settings, codecs: Codecs) -> Result<()> {
 }
 
 fn start_logging(settings: &Settings) -> Result<()> {
-    let filter = EnvFilter::try_new(&settings.log).map_err(|error| anyhow!("--log is not a filter: {error}"))?;
+    // A later directive for the same target wins, so only naming `audit` turns it off.
+    let filter = EnvFilter::try_new(format!("audit=info,{}", settings.log))
+        .map_err(|error| anyhow!("--log is not a filter: {error}"))?;
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr);
     match settings.log_format {
         LogFormat::Text => logger.with_ansi(stderr().is_terminal()).init(),

@@ -7,8 +7,9 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use millrace_editor::{Cancel, Editor, MAX_TYPED_SAMPLES, Request, Session, Validation};
 use millrace_engine::files::InputLine;
-use millrace_topology::{Document, Parsed};
+use millrace_topology::{Diagnostic, Document, Parsed};
 use serde::Serialize;
+use serde_json::json;
 
 use crate::files::{TOPOLOGY_EXTENSIONS, expand, read_topology};
 use crate::input::Input;
@@ -60,7 +61,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let document = match read_topology(path) {
             Ok(document) => document,
             Err(error) => {
-                eprintln!("error: {error:#}");
+                let diagnostics = [Diagnostic::error("syntax", "", format!("{error:#}"))];
+                match args.json {
+                    true => writeln!(
+                        out,
+                        "{}",
+                        json!({"file": path.display().to_string(), "valid": false, "diagnostics": diagnostics})
+                    )?,
+                    false => eprintln!("error: {error:#}"),
+                }
                 failed = true;
                 continue;
             }

@@ -14,12 +14,16 @@ type Value<'a> = Spanned<DeValue<'a>>;
 
 struct Problem(Range<usize>, String);
 
-/// Sets what the file names, except the `overridden` settings.
-pub(crate) fn apply(path: &Path, settings: &mut Settings, overridden: &[String]) -> Result<(), ConfigError> {
+/// Sets what the file names, except the settings that are skipped.
+pub(crate) fn apply(
+    path: &Path,
+    settings: &mut Settings,
+    is_skipped: &dyn Fn(&str) -> bool,
+) -> Result<(), ConfigError> {
     let text = fs::read_to_string(path)
         .map_err(|error| ConfigError(format!("cannot read the settings file {}: {error}", path.display())))?;
     let text = text.trim_start_matches('\u{feff}');
-    apply_text(text, settings, overridden).map_err(|Problem(span, message)| {
+    apply_text(text, settings, is_skipped).map_err(|Problem(span, message)| {
         let before = text.get(..span.start).unwrap_or(text);
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
@@ -27,7 +31,7 @@ pub(crate) fn apply(path: &Path, settings: &mut Settings, overridden: &[String])
     })
 }
 
-fn apply_text(text: &str, settings: &mut Settings, overridden: &[String]) -> Result<(), Problem> {
+fn apply_text(text: &str, settings: &mut Settings, is_skipped: &dyn Fn(&str) -> bool) -> Result<(), Problem> {
     let root = DeTable::parse(text).map_err(|error| Problem(error.span().unwrap_or(0..0), error.message().into()))?;
     // Without defaults and variables, an update touches only the one flag that it is given.
     let flags = Settings::augment_args_for_update(Command::new("millrace").no_binary_name(true))
@@ -37,11 +41,11 @@ fn apply_text(text: &str, settings: &mut Settings, overridden: &[String]) -> Res
     for (key, value) in root.get_ref() {
         let name = key.get_ref().replace(['_', '.'], "-");
         match name.as_str() {
-            "kafka" => read_dotted("", table(value)?, &mut settings.kafka)?,
-            "secrets" => read_dotted("", table(value)?, &mut settings.secrets)?,
-            "tokens" => read_tokens(table(value)?, settings)?,
             _ if !known.contains(&name.as_str()) => return Err(unknown(key.span(), key.get_ref(), &known)),
-            _ if overridden.contains(&name.replace('-', "_")) => {}
+            _ if is_skipped(&name) => {}
+            "kafka" => read_dotted("", without_settings(table(value)?, &known)?, &mut settings.kafka)?,
+            "secrets" => read_dotted("", without_settings(table(value)?, &known)?, &mut settings.secrets)?,
+            "tokens" => read_tokens(table(value)?, settings)?,
             _ if value.get_ref().as_array().is_some_and(|items| items.is_empty()) => {}
             _ => flags
                 .clone()
@@ -62,8 +66,22 @@ fn reason(error: &clap::Error) -> String {
 }
 
 fn unknown(span: Range<usize>, name: &str, known: &[&str]) -> Problem {
-    let closest = known.iter().max_by(|a, b| strsim::jaro_winkler(name, a).total_cmp(&strsim::jaro_winkler(name, b)));
-    Problem(span, format!("unknown setting `{name}`; the closest is `{}`", closest.unwrap_or(&"")))
+    Problem(span, format!("unknown setting `{name}`; the closest is `{}`", closest(name, known)))
+}
+
+pub(crate) fn closest<'a>(name: &str, known: &[&'a str]) -> &'a str {
+    known.iter().max_by(|a, b| strsim::jaro_winkler(name, a).total_cmp(&strsim::jaro_winkler(name, b))).unwrap_or(&"")
+}
+
+/// A line added at the file's end lands in its last table, where a `token` would leave the node open.
+fn without_settings<'a, 'i>(entries: &'a DeTable<'i>, known: &[&str]) -> Result<&'a DeTable<'i>, Problem> {
+    let is_setting = |name: &str| known.contains(&name.replace('_', "-").as_str());
+    match entries.iter().find(|(key, value)| is_setting(key.get_ref()) && value.get_ref().as_table().is_none()) {
+        Some((key, _)) => {
+            Err(Problem(key.span(), format!("`{}` is a setting; move it above the first table", key.get_ref())))
+        }
+        None => Ok(entries),
+    }
 }
 
 /// TOML reads an unquoted `security.protocol` as nested tables, so their names are joined again.

@@ -5,6 +5,6 @@ mod load;
 mod secret;
 mod settings;
 
-pub use load::{ConfigError, SettingsArgs};
+pub use load::{ConfigError, SettingsArgs, mistyped_variables};
 pub use secret::Secret;
 pub use settings::{LogFormat, NodeRole, Settings, Token, TokenRole, socket_address};

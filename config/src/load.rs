@@ -39,21 +39,41 @@ pub struct SettingsArgs {
 
 impl SettingsArgs {
     pub fn load(self) -> Result<Settings, ConfigError> {
+        let settings = self.read(|_| true)?;
+        check(&settings).map_err(ConfigError)?;
+        Ok(settings)
+    }
+
+    fn parse(
+        command: Command,
+        flags: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    ) -> Result<Self, ConfigError> {
+        let matches = command.no_binary_name(true).try_get_matches_from(flags);
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| ConfigError(error.to_string()))
+    }
+
+    /// `is_wanted` is asked with the names of the file's keys.
+    fn read(self, is_wanted: fn(&str) -> bool) -> Result<Settings, ConfigError> {
         let Flags { config, kafka_flags, secret_flags, mut settings } = self.flags;
+        let is_skipped = |name: &str| !is_wanted(name) || self.given.contains(&name.replace('-', "_"));
         if let Some(path) = config.or_else(|| Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists())) {
-            file::apply(&path, &mut settings, &self.given)?;
+            file::apply(&path, &mut settings, &is_skipped)?;
         }
         let kafka_key = |name: &str| name.to_lowercase().replace('_', ".");
-        settings.kafka.extend(pairs("kafka", kafka_key, kafka_flags)?);
+        if is_wanted("kafka") {
+            settings.kafka.extend(pairs("kafka", kafka_key, kafka_flags)?);
+        }
         let secret_name =
             |name: &str| if name.contains(char::is_lowercase) { name.into() } else { name.to_lowercase() };
         settings.secrets.extend(pairs("secret", secret_name, secret_flags)?);
+        if let Some((name, _)) = settings.secrets.iter().find(|(_, secret)| secret.expose().is_empty()) {
+            return Err(ConfigError(format!("the secret `{name}` is empty; give it a long random text")));
+        }
         let shorthands =
             [("admin", TokenRole::Admin, &settings.token), ("reader", TokenRole::Reader, &settings.reader_token)];
         for (name, role, secret) in shorthands {
             settings.tokens.extend(secret.clone().map(|secret| Token { name: name.into(), role, secret }));
         }
-        check(&settings).map_err(ConfigError)?;
         Ok(settings)
     }
 }
@@ -61,12 +81,32 @@ impl SettingsArgs {
 impl Settings {
     /// Loads settings as `millrace serve` would with these flags.
     pub fn from_flags(flags: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Self, ConfigError> {
-        SettingsArgs::augment_args(Command::new("millrace").no_binary_name(true))
-            .try_get_matches_from(flags)
-            .and_then(|matches| SettingsArgs::from_arg_matches(&matches))
-            .map_err(|error| ConfigError(error.to_string()))?
-            .load()
+        SettingsArgs::parse(command(), flags)?.load()
     }
+
+    /// Only what a topology needs away from a node, so that a node's settings work where its token's file is missing.
+    pub fn offline(flags: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Self, ConfigError> {
+        let is_wanted =
+            |name: &str| ["config", "secret", "functions", "schema-registry"].iter().any(|it| name.starts_with(it));
+        let command = command().mut_args(|arg| if arg.get_long().is_some_and(is_wanted) { arg } else { arg.env(None) });
+        SettingsArgs::parse(command, flags)?.read(is_wanted)
+    }
+}
+
+fn command() -> Command {
+    SettingsArgs::augment_args(Command::new("millrace"))
+}
+
+/// Each variable whose name is nearly that of a setting, with that setting's.
+pub fn mistyped_variables() -> Vec<(String, String)> {
+    let command = command();
+    let known: Vec<_> = command.get_arguments().filter_map(|arg| arg.get_env()?.to_str()).collect();
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let mistyped = |name: String| {
+        let closest = known.iter().min_by_key(|known| strsim::osa_distance(&name, known))?;
+        (1..=2).contains(&strsim::osa_distance(&name, closest)).then(|| (name, closest.to_string()))
+    };
+    names.filter_map(mistyped).collect()
 }
 
 /// The variables that begin with the flag's name, and after them the flag's own `KEY=VALUE` pairs.
@@ -100,6 +140,12 @@ fn check(settings: &Settings) -> Result<(), String> {
              {remedy}, or listen on 127.0.0.1",
             settings.listen
         ));
+    }
+    if let Some(host) = settings.allowed_hosts.iter().find(|host| host.is_empty() || host.contains(['/', '@', ' '])) {
+        return Err(format!("--allowed-hosts takes names such as millrace.example.com, not '{host}'"));
+    }
+    if settings.token.is_none() && !settings.allowed_hosts.is_empty() {
+        return Err(format!("--allowed-hosts needs a token, or whoever reaches the proxy is an admin: {remedy}"));
     }
     if settings.token.is_none() && !settings.tokens.is_empty() {
         return Err(format!("other tokens need the admin token beside them: {remedy}"));

@@ -14,14 +14,16 @@ impl FromStr for Secret {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let reference = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')?.split_once(':'));
-        let value = match reference {
+        let reference = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        let value = match reference.map(|reference| reference.split_once(':').unwrap_or_default()) {
             Some(("file", path)) => {
                 let text = fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?;
                 text.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']).to_owned()
             }
             Some(("env", name)) => env::var(name).map_err(|_| format!("the variable {name} is not set"))?,
-            _ => text.to_owned(),
+            // Taken as it stands, a template that nothing filled in would be a secret that anyone can guess.
+            Some(_) => return Err("a reference is written ${file:PATH} or ${env:NAME}".to_owned()),
+            None => text.to_owned(),
         };
         Ok(Self(value))
     }

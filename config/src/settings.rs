@@ -10,7 +10,7 @@ use std::{
 use bytesize::ByteSize;
 use clap::{ArgAction, Args, ValueEnum, builder::BoolishValueParser, value_parser};
 
-use crate::Secret;
+use crate::{Secret, file::closest};
 
 const MIN_MEMORY: ByteSize = ByteSize::mib(32);
 const MAX_PREFIX_BYTES: usize = 64;
@@ -132,7 +132,7 @@ pub struct Settings {
     #[arg(help_heading = "Security")]
     pub reader_token: Option<Secret>,
 
-    /// Further host names that requests and the console's page may have, as behind a proxy
+    /// Further host names that requests and the console's page may have, as behind a proxy; needs a token
     #[arg(long, env = "MILLRACE_ALLOWED_HOSTS", value_name = "NAME", value_delimiter = ',', help_heading = "Security")]
     pub allowed_hosts: Vec<String>,
 
@@ -235,7 +235,18 @@ fn memory(text: &str) -> Result<ByteSize, String> {
 
 fn duration(text: &str) -> Result<Duration, String> {
     let duration = text.parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
-    duration.map(|duration| duration.unsigned_abs()).ok_or_else(|| "write a duration like 500ms, 10s or 5m".to_owned())
+    duration.map(|duration| duration.unsigned_abs()).ok_or_else(|| {
+        let advice = "write a duration like 500ms, 10s or 5m";
+        match text.split_at(text.find(char::is_alphabetic).unwrap_or(0)) {
+            (number, unit) if number.trim().parse::<u32>().is_ok_and(|number| number > 0) => {
+                format!(
+                    "{advice}; the closest is `{number}{}`",
+                    closest(unit, &["milliseconds", "seconds", "minutes", "hours"])
+                )
+            }
+            _ => advice.to_owned(),
+        }
+    })
 }
 
 fn prefix(text: &str) -> Result<String, String> {

@@ -37,7 +37,13 @@ fn mistakes_are_located_and_explained() {
         ("\n  treads = 2", ":2:3: unknown setting `treads`; the closest is `threads`"),
         ("memory = '512'", ":1:10: bad value for `memory`: write a size of at least 32.0 MiB"),
         ("roles = ['wroker']", "choose from coordinator, worker"),
-        ("worker-timeout = '3 sex'", "like 500ms, 10s or 5m"),
+        ("worker-timeout = '3 sex'", "like 500ms, 10s or 5m; the closest is `3 seconds`"),
+        ("token = '${MILLRACE_TOKEN}'", "${file:PATH} or ${env:NAME}"),
+        ("[secrets]\npii = '${fiel:/run/pii}'", ":2:7: a reference is written"),
+        ("[secrets]\npii = ''", "the secret `pii` is empty"),
+        ("[secrets]\npii = 'x'\ntoken = 'y'", ":3:1: `token` is a setting"),
+        ("allowed-hosts = 'proxy.example'", "--allowed-hosts needs a token"),
+        ("token = 'x'\nallowed-hosts = 'https://proxy.example'", "takes names such as"),
         ("[tokens.ci]\nrole = 'admin'", ":1:9: this entry needs a `token`"),
         ("token = '${env:MILLRACE_NO_SUCH_VARIABLE}'", "MILLRACE_NO_SUCH_VARIABLE is not set"),
         ("token = ''", "not empty"),
@@ -62,6 +68,14 @@ fn secrets_come_from_files_and_are_never_shown() {
     assert_eq!(tokens, [("grafana", TokenRole::Reader, "hunter3"), ("admin", TokenRole::Admin, "hunter2")]);
     assert!(!format!("{settings:?}").contains("hunter"));
     assert!(!load("token = \"hunter2", &[]).unwrap_err().contains("hunter"));
+}
+
+#[test]
+fn away_from_a_node_only_what_topologies_need_is_read() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "listen = '0.0.0.0:8083'\ntoken = '${file:/nowhere}'\n[secrets]\npii = 'key'").unwrap();
+    let settings = Settings::offline(["--config", file.path().to_str().unwrap()]).unwrap();
+    assert_eq!(settings.secrets["pii"].expose(), "key");
 }
 
 #[test]

@@ -128,13 +128,33 @@ pub fn is_topic_name(name: &str) -> bool {
 pub fn duration(json: &Json) -> Result<Millis, String> {
     let millis = json.as_str().map_or(json.as_i64(), |text| time::parse_duration(text).ok()).ok_or_else(|| {
         let forms = r#"whole milliseconds, or text such as "500ms", "10s", "5m", "1h", "7d" or "PT5M""#;
-        format!("must be a duration ({forms}), not {}", describe(json))
+        let near = json.as_str().and_then(closest_duration).map(|near| format!("; did you mean \"{near}\"?"));
+        format!("must be a duration ({forms}), not {}{}", describe(json), near.unwrap_or_default())
     })?;
     match millis {
         ..0 => Err(format!("must not be negative, but is {}", describe(json))),
         0..=MAX_DURATION_MS => Ok(millis),
         _ => Err(format!("must be at most 1000 years, not {}", describe(json))),
     }
+}
+
+fn closest_duration(text: &str) -> Option<String> {
+    const UNITS: [(&str, &str); 10] = [
+        ("milliseconds", "ms"),
+        ("millis", "ms"),
+        ("seconds", "s"),
+        ("sec", "s"),
+        ("minutes", "m"),
+        ("min", "m"),
+        ("hours", "h"),
+        ("hrs", "h"),
+        ("days", "d"),
+        ("day", "d"),
+    ];
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let near = closest(unit.trim(), UNITS.map(|(name, _)| name))?;
+    let mended = format!("{}{}", number.trim(), UNITS.iter().find(|(name, _)| *name == near)?.1);
+    time::parse_duration(&mended).is_ok().then_some(mended)
 }
 
 pub fn start_from(json: &Json) -> Option<StartFrom> {
