@@ -33,6 +33,9 @@ pub struct Args {
     /// Wait until each topology has caught up; exits with 1 if one fails
     #[arg(long, conflicts_with = "dry_run")]
     wait: bool,
+
+    #[command(flatten)]
+    patience: status::Patience,
 }
 
 struct Wanted {
@@ -76,7 +79,7 @@ pub fn run(session: &Session, args: Args) -> Result<ExitCode> {
         pending = waiting;
     }
     for Wanted { name, .. } in all.iter().filter(|_| args.wait) {
-        if status::settled(session, name)?["state"] == "FAILED" {
+        if status::settled(session, name, &args.patience)?["state"] == "FAILED" {
             bail!("{name} has failed; `millrace status {name}` says why");
         }
     }

@@ -1,9 +1,15 @@
 //! `list`, `status` and `cluster`.
 
-use std::{collections::BTreeSet, process::ExitCode, thread, time::Duration};
+use std::{
+    collections::BTreeSet,
+    process::ExitCode,
+    thread,
+    time::{Duration, Instant},
+};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::SignedDuration;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
@@ -25,6 +31,43 @@ pub struct Args {
     /// Show progress until it has restored and caught up, or has halted
     #[arg(long)]
     wait: bool,
+
+    #[command(flatten)]
+    patience: Patience,
+}
+
+#[derive(clap::Args)]
+pub struct Patience {
+    /// With --wait, give up after this long, such as 90s or 5m
+    #[arg(long, value_name = "DURATION", requires = "wait")]
+    timeout: Option<SignedDuration>,
+}
+
+/// Tells when a topology has caught up. Under heavy input its lag is never small, so it is also enough that it has
+/// passed where its sources ended at first, and that the lag has stopped falling.
+#[derive(Default)]
+struct CatchUp {
+    first_ends: Option<Vec<Value>>,
+    least_lag: Option<u64>,
+    quiet_polls: u32,
+}
+
+impl CatchUp {
+    fn is_done(&mut self, session: &Session, name: &str, lag: u64) -> bool {
+        let is_steady = self.least_lag.is_some_and(|least| lag >= least);
+        self.least_lag = self.least_lag.into_iter().chain([lag]).filter(|lag| *lag > CAUGHT_UP_LAG).min();
+        let is_quiet = lag <= CAUGHT_UP_LAG || self.has_passed_first_ends(session, name) && is_steady;
+        // One reading is not enough: a task that has just started may not know its lag yet.
+        self.quiet_polls = if is_quiet { self.quiet_polls + 1 } else { 0 };
+        self.quiet_polls == 3
+    }
+
+    fn has_passed_first_ends(&mut self, session: &Session, name: &str) -> bool {
+        let Ok(answer) = session.client.get(&["topologies", name, "offsets"]) else { return false };
+        let now = items(&answer["offsets"]);
+        let first = self.first_ends.get_or_insert_with(|| now.to_vec());
+        now.iter().zip(first).all(|(now, first)| now["offset"].as_i64() >= first["end"].as_i64())
+    }
 }
 
 pub fn list(session: &Session) -> Result<ExitCode> {
@@ -44,8 +87,12 @@ pub fn list(session: &Session) -> Result<ExitCode> {
     session.show(&rows, || table(&["name", "state", "version", "tasks", "lag"], items(&rows)))
 }
 
-pub fn run(session: &Session, Args { name, wait }: Args) -> Result<ExitCode> {
-    let status = if wait { settled(session, &name)? } else { session.client.get(&["topologies", &name, "status"])? };
+pub fn run(session: &Session, Args { name, wait, patience }: Args) -> Result<ExitCode> {
+    let status = if wait {
+        settled(session, &name, &patience)?
+    } else {
+        session.client.get(&["topologies", &name, "status"])?
+    };
     session.show(&status, || {
         line(format!("{name}: {} (version {})\n", plain(&status["state"]), status["version"]))?;
         let row = |task: &Value| {
@@ -74,11 +121,14 @@ pub fn run(session: &Session, Args { name, wait }: Args) -> Result<ExitCode> {
 }
 
 /// The status once the topology has halted, or runs and has caught up.
-pub fn settled(session: &Session, name: &str) -> Result<Value> {
+pub fn settled(session: &Session, name: &str, patience: &Patience) -> Result<Value> {
     let style = ProgressStyle::with_template("{prefix}: {msg} {wide_bar} {human_pos}/{human_len} ({eta} left)")?;
     let bar = ProgressBar::no_length().with_style(style).with_prefix(name.to_owned());
-    let (mut most_lag, mut quiet_polls) = (0, 0);
+    let (mut most_lag, mut catch_up, began) = (0, CatchUp::default(), Instant::now());
     loop {
+        if let Some(timeout) = patience.timeout.filter(|timeout| began.elapsed() > timeout.unsigned_abs()) {
+            bail!("{name} has not caught up after {timeout:#} ({}); `millrace status {name}` says more", bar.message());
+        }
         match session.client.get(&["topologies", name, "status"]) {
             Err(refusal) if refusal.status == Some(StatusCode::SERVICE_UNAVAILABLE) => {
                 bar.set_message(refusal.to_string())
@@ -86,9 +136,12 @@ pub fn settled(session: &Session, name: &str) -> Result<Value> {
             Err(refusal) => return Err(refusal.into()),
             Ok(status) => {
                 let (state, lag) = (plain(&status["state"]), total(&status, "/lag"));
-                // One reading is not enough: a task that has just started may not know its lag yet.
-                quiet_polls = if state == "RUNNING" && lag <= CAUGHT_UP_LAG { quiet_polls + 1 } else { 0 };
-                if quiet_polls == 3 || ["FAILED", "STOPPED", "PAUSED"].contains(&state.as_str()) {
+                if state != "RUNNING" {
+                    catch_up = CatchUp::default();
+                }
+                if state == "RUNNING" && catch_up.is_done(session, name, lag)
+                    || ["FAILED", "STOPPED", "PAUSED"].contains(&state.as_str())
+                {
                     bar.finish_and_clear();
                     return Ok(status);
                 }
