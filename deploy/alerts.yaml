@@ -9,7 +9,7 @@ groups:
         annotations:
           summary: "{{ $labels.topology }} has stopped; `millrace status {{ $labels.topology }}` gives the cause."
       - alert: MillraceTopologyNotRunning
-        expr: max by (topology) (millrace_topology_state{state=~"STALLED|UNASSIGNED|RESTARTING|RESTORING"}) == 1
+        expr: max by (topology) (millrace_topology_state{state=~"STALLED|UNASSIGNED|RESTARTING|RESTORING|DELETING"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:

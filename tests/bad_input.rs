@@ -36,6 +36,11 @@ fn an_invalid_topology_gets_every_problem_with_its_pointer_and_changes_nothing()
     let refusal = node.post("/topologies", &count_by_user("inside", &input, &control)).expect(400);
     assert_mentions(message_at(&refusal, "/nodes/3/topic"), &["internal"]);
 
+    for foreign in ["_schemas", "millrace-control", "other-orders-0a1b2c3d-counts-changelog"] {
+        let refusal = node.post("/topologies", &count_by_user("inside", &input, foreign)).expect(400);
+        assert_mentions(message_at(&refusal, "/nodes/3/topic"), &["internal"]);
+    }
+
     assert_eq!(node.get("/topologies").expect(200), json!([]));
     assert_eq!((world.partitions(&missing), world.partitions(&output)), (None, None));
 }

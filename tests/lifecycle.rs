@@ -91,6 +91,11 @@ fn an_edit_that_would_lose_state_needs_a_reset_which_removes_the_old_topics() {
     node.put(&format!("{PATH}?reset=counts"), &topology).expect(200);
     visit(&world, &input, &["ann"]);
     await_count(&node, "Oslo", 1);
+    assert_eq!(
+        node.put(&format!("{PATH}?reset=counts"), &topology).headers["etag"],
+        "\"2\"",
+        "a repeat resets nothing"
+    );
     node.get(&format!("{PATH}/stores/counts/ann")).refusal(404);
     let has_only_control_in_common = |now: &Vec<String>| now.iter().filter(|topic| before.contains(topic)).count() == 1;
     eventually("the old topics to go", || such_that(world.internal_topics(), has_only_control_in_common));
@@ -107,6 +112,38 @@ fn a_source_added_on_the_same_topic_reads_from_its_start_and_the_old_one_repeats
     await_count(&node, "bob", 1);
     assert_eq!(world.await_records(&world.name("copy"), 3).len(), 3);
     await_count(&node, "ann", 2);
+}
+
+#[test]
+fn a_source_that_gets_its_topic_back_goes_on_where_it_was() {
+    let world = World::new();
+    let (node, input, mut topology) = counting(&world);
+    let other = world.topic("other", 1);
+    visit(&world, &other, &["ann"]);
+    topology["nodes"][0] = json!({"id": "in", "op": "stream", "topic": other, "startFrom": "latest"});
+    node.put(PATH, &topology).expect(200);
+    visit(&world, &input, &["ann"]);
+    node.post(&format!("{PATH}/versions/1/rollback"), &Value::Null).expect(200);
+    visit(&world, &input, &["bob"]);
+    await_count(&node, "bob", 1);
+    await_count(&node, "ann", 3);
+}
+
+#[test]
+fn a_failure_before_a_repartition_is_mended_by_an_edit_that_reads_more_after_it() {
+    let world = World::new();
+    let (node, input) = (world.node(&[]), world.topic("visits", 1));
+    let mut topology = count_by_user("visits", &input, &world.name("counts"));
+    topology["nodes"][1]["key"] = json!("value.get('user').toLowerCase()");
+    topology["nodes"][2] =
+        json!({"id": "counts", "op": "aggregate", "from": "by-user", "initializer": "0", "adder": "#aggValue + 1"});
+    node.deploy(&topology);
+    world.produce(&input, [json!({"user": "Ann", "n": 5}), json!({"n": 10})].map(|visit| ("key", visit)));
+    node.await_state("visits", "FAILED");
+    topology["nodes"][1]["key"] = json!("value.get('user')?.toLowerCase() ?: 'ann'");
+    topology["nodes"][2]["adder"] = json!("#aggValue + value.get('n')");
+    node.put(PATH, &topology).expect(200);
+    await_count(&node, "ann", 11);
 }
 
 #[test]

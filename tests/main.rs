@@ -9,6 +9,7 @@ mod changing_topics;
 mod chaos;
 mod cluster;
 mod command_line;
+mod dead_letters;
 mod deployed_operators;
 mod dev;
 mod editor;

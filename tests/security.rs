@@ -1,7 +1,16 @@
 //! Who may call a node, and how a node logs in to Kafka.
 
-use std::{fs, path::Path, process::Command};
+use std::{
+    fs,
+    io::{self, Read, Write},
+    net::TcpListener,
+    path::Path,
+    process::Command,
+    thread,
+    time::UNIX_EPOCH,
+};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use millrace_localkafka::{LocalKafka, Options, free_port, install};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use reqwest::Method;
@@ -46,8 +55,9 @@ fn a_node_refuses_to_leave_loopback_without_a_token() {
 
 #[test]
 fn a_page_of_another_site_gets_403() {
-    let node = World::new().node(&["--allowed-hosts", "proxy.example"]);
-    let get = |headers: &[(&str, &str)]| with_headers(&node, Method::GET, "/topologies", headers);
+    let node = World::new().node(&["--allowed-hosts", "proxy.example", "--token", "hunter"]);
+    let token = [("Authorization", "Bearer hunter")];
+    let get = |headers: &[(&str, &str)]| with_headers(&node, Method::GET, "/topologies", &[headers, &token].concat());
     let port = node.address.rsplit_once(':').unwrap().1;
     let by_name = format!("localhost:{port}");
 
@@ -71,7 +81,8 @@ fn a_page_of_another_site_gets_403() {
         with_headers(&node, Method::POST, path, &foreign).refusal(403);
     }
     with_headers(&node, Method::GET, "/editor/ws", &[&WEBSOCKET[..], &foreign].concat()).refusal(403);
-    with_headers(&node, Method::GET, "/editor/ws", &[&WEBSOCKET[..], &[("Origin", &node.url())]].concat()).expect(101);
+    with_headers(&node, Method::GET, "/editor/ws", &[&WEBSOCKET[..], &token, &[("Origin", &node.url())]].concat())
+        .expect(101);
 }
 
 #[test]
@@ -81,7 +92,18 @@ fn every_route_asks_for_its_role_and_changes_are_logged_by_name() {
     let tokens = "reader-token = 'hunter-reads'\n[tokens.deploy-bot]\nrole = 'admin'\ntoken = 'hunter-deploys'";
     fs::write(&settings, tokens).unwrap();
     let config = settings.path().to_str().unwrap();
-    let node = world.node(&["--token", "hunter-rules", "--config", config, "--log-format", "json"]);
+    let node = world.node(&[
+        "--token",
+        "hunter-rules",
+        "--config",
+        config,
+        "--log-format",
+        "json",
+        "--log",
+        "warn",
+        "--secret",
+        "pii=hunter-hashes",
+    ]);
     let status = |method: &Method, path: &str, token: &str| {
         Answer::to(node.request(method.clone(), path).bearer_auth(token).body("{}")).status
     };
@@ -101,7 +123,8 @@ fn every_route_asks_for_its_role_and_changes_are_logged_by_name() {
             assert_eq!(status(&method, &path, "hunter-reads") == 403, !reads, "{method} {route}");
         }
     }
-    assert_eq!(["", "hunter-reads"].map(|token| status(&Method::POST, "/internal/peer", token)), [401, 403]);
+    let as_a_node = |token| status(&Method::POST, "/internal/peer", token);
+    assert_eq!(["", "hunter-reads", "hunter-deploys"].map(as_a_node), [401, 403, 403]);
     assert_eq!(with_headers(&node, Method::GET, "/", &[]).expect(200)["role"], Value::Null);
     assert_eq!(node.get("/").expect(200)["role"], "admin");
     with_headers(&node, Method::GET, "/editor/ws", &WEBSOCKET).refusal(401);
@@ -117,7 +140,18 @@ fn every_route_asks_for_its_role_and_changes_are_logged_by_name() {
         json!([change["who"], change["method"], change["created"]]),
         json!(["deploy-bot", "POST", "/topologies/audited"])
     );
+    assert!(lines.iter().any(|line| line["target"] == "audit" && line["who"] == "reader" && line["status"] == 403));
     assert!(!log.contains("hunter"), "{log}");
+
+    let preview = json!({"samples": [{"topic": "in", "value": "ann"}], "node": "hash", "topology": {"name": "t", "nodes": [
+        {"id": "in", "op": "stream", "topic": "in"},
+        {"id": "hash", "op": "mapValues", "from": "in", "value": "#hmacSha256(value, 'pii')"},
+    ]}});
+    let shows_real_digest = |token| {
+        let answer = Answer::to(node.request(Method::POST, "/editor/preview").bearer_auth(token).json(&preview));
+        answer.expect(200).to_string().contains("be62f3839a0c1753")
+    };
+    assert_eq!(["hunter-rules", "hunter-reads"].map(shows_real_digest), [true, false]);
     node.cli(&["list"]).expect(5);
     assert_mentions(node.cli(&["list", "--token", "hunter-reads"]).expect(0), &["audited"]);
 }
@@ -139,9 +173,27 @@ fn nodes_and_clients_speak_tls() {
     assert_eq!(second.get("/health").status, 0);
 }
 
+/// The URL of an identity provider that gives every caller an unsigned token for `millrace`, as Kafka's default takes.
+fn token_endpoint() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/token", listener.local_addr().unwrap());
+    let now = UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let [header, claims] = [json!({"alg": "none"}), json!({"sub": "millrace", "iat": now - 5, "exp": now + 3600})]
+        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
+    let body = json!({"access_token": format!("{header}.{claims}.")}).to_string();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head = format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+            let answered = stream.read(&mut [0; 4096]).and_then(|_| write!(stream, "{head}{body}"));
+            answered.and_then(|()| io::copy(&mut stream, &mut io::sink())).ok();
+        }
+    });
+    url
+}
+
 /// Keep `GRANTS` the same as the table in docs/security.md.
 #[test]
-fn a_topology_runs_over_sasl_ssl_under_the_documented_acls() {
+fn a_topology_runs_over_sasl_ssl_with_each_mechanism_under_the_documented_acls() {
     const GRANTS: [&str; 5] = [
         "TOPIC PREFIXED PREFIX- CREATE,DELETE,READ,WRITE,DESCRIBE_CONFIGS",
         "GROUP PREFIXED PREFIX- READ,DELETE",
@@ -155,7 +207,9 @@ fn a_topology_runs_over_sasl_ssl_under_the_documented_acls() {
         extra_listener: Some(format!("SASL_SSL://127.0.0.1:{port}")),
         format_args: vec!["--add-scram".into(), "SCRAM-SHA-512=[name=millrace,password=hunter2]".into()],
         settings: format!(
-            "sasl.enabled.mechanisms=SCRAM-SHA-512
+            "sasl.enabled.mechanisms=SCRAM-SHA-512,PLAIN,OAUTHBEARER
+             listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_millrace=hunter3;
+             listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=broker;
              listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
              listener.name.sasl_ssl.ssl.client.auth=required
              ssl.keystore.type=PEM
@@ -208,6 +262,25 @@ fn a_topology_runs_over_sasl_ssl_under_the_documented_acls() {
         node.post("/topologies", &count_by_user("nosy", &private, &output)).refusal(400),
         &[&private, "uthoriz"],
     );
+
+    let endpoint = format!("sasl.oauthbearer.token.endpoint.url={}", token_endpoint());
+    let oauth = [
+        "sasl.mechanism=OAUTHBEARER",
+        "sasl.oauthbearer.method=oidc",
+        &endpoint,
+        "sasl.oauthbearer.client.id=millrace",
+        "sasl.oauthbearer.client.secret=hunter4",
+    ];
+    let scram_flags = node.flags.clone();
+    for (count, login) in [(3, &["sasl.mechanism=PLAIN", "sasl.password=hunter3"][..]), (4, &oauth)] {
+        assert!(node.terminate().success());
+        node.flags =
+            scram_flags.iter().cloned().chain(login.iter().map(|setting| format!("--kafka={setting}"))).collect();
+        node.restart();
+        world.produce(&input, [(count, json!({"user": "ada"}))]);
+        assert_eq!(world.await_records(&output, count)[count - 1].value, count);
+        assert_eq!(node.get(&format!("/topics/{input}/records")).expect(200)["items"].as_array().unwrap().len(), count);
+    }
     node.delete("/topologies/visits").expect(204);
     node.await_body("/topologies", |names| names == &json!([]));
     assert_eq!(world.internal_topics(), [format!("{}-control", world.prefix)]);

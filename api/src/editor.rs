@@ -5,7 +5,6 @@ mod socket;
 use std::sync::{Arc, LazyLock};
 
 use axum::{
-    extract::State,
     http::header,
     response::{IntoResponse, Response},
 };
@@ -25,6 +24,7 @@ use crate::{
     Api,
     error::{ApiError, Result},
     extract::Json,
+    guard::ForCaller,
 };
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -57,37 +57,37 @@ enum Method {
 
 /// Every problem in a topology: errors that block a deployment, and warnings from samples
 #[utoipa::path(post, path = "/editor/validate", tag = "editor", responses((status = OK, description = "The verdict", body = Validation)))]
-async fn validate(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
+async fn validate(ForCaller(api): ForCaller, Json(request): Json<Request>) -> Result<Response> {
     respond(api, Method::Validate, request).await
 }
 
 /// What each node makes of the samples, or the value of one expression
 #[utoipa::path(post, path = "/editor/preview", tag = "editor", responses((status = OK, description = "The records", body = Preview)))]
-async fn preview(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
+async fn preview(ForCaller(api): ForCaller, Json(request): Json<Request>) -> Result<Response> {
     respond(api, Method::Preview, request).await
 }
 
 /// What may be written at the cursor
 #[utoipa::path(post, path = "/editor/complete", tag = "editor", responses((status = OK, description = "The choices", body = Completions)))]
-async fn complete(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
+async fn complete(ForCaller(api): ForCaller, Json(request): Json<Request>) -> Result<Response> {
     respond(api, Method::Complete, request).await
 }
 
 /// An expression's tokens, for colouring
 #[utoipa::path(post, path = "/editor/tokens", tag = "editor", responses((status = OK, description = "The tokens", body = Tokens)))]
-async fn tokens(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
+async fn tokens(ForCaller(api): ForCaller, Json(request): Json<Request>) -> Result<Response> {
     respond(api, Method::Tokens, request).await
 }
 
 /// The type, documentation and sample value of the part under the cursor
 #[utoipa::path(post, path = "/editor/hover", tag = "editor", responses((status = OK, description = "What is known", body = Hover)))]
-async fn hover(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
+async fn hover(ForCaller(api): ForCaller, Json(request): Json<Request>) -> Result<Response> {
     respond(api, Method::Hover, request).await
 }
 
 /// An Avro, Protobuf or JSON Schema for what a node gives
 #[utoipa::path(post, path = "/editor/schema", tag = "editor", responses((status = OK, description = "The schema", body = ProposedSchema)))]
-async fn propose_schema(State(api): State<Api>, Json(request): Json<Request>) -> Result<Response> {
+async fn propose_schema(ForCaller(api): ForCaller, Json(request): Json<Request>) -> Result<Response> {
     respond(api, Method::Schema, request).await
 }
 
@@ -114,8 +114,10 @@ async fn respond(api: Api, method: Method, request: Request) -> Result<Response>
 
 /// A preview is large, so it is written as JSON off the threads that serve HTTP.
 async fn answer(api: Api, method: Method, request: Request) -> Result<Box<RawValue>> {
+    let stand_ins = api.withheld_secrets.iter().map(|name| (name.clone(), b"a stand-in for readers".to_vec()));
+    let functions = api.node.functions().with_secrets(stand_ins);
     let waiting = CancelOnDrop(Cancel::default());
-    let (editor, functions, cancel) = (api.editor.clone(), api.node.functions(), waiting.0.clone());
+    let (editor, functions, cancel) = (api.editor.clone(), functions, waiting.0.clone());
     let job = move || -> Result<_, Refusal> {
         let session = Session { editor: &editor, functions: &functions, cancel: &cancel };
         Ok(match method {

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::{
     error::{ApiError, Result},
-    limits::MAX_BODY_BYTES,
+    limits::{BODY_TIMEOUT, MAX_BODY_BYTES},
 };
 
 /// A JSON body, whatever `Content-Type` says: `curl -d` calls everything a form.
@@ -42,7 +42,11 @@ impl<S: Send + Sync> FromRequest<S> for Wasm {
 }
 
 async fn body<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes> {
-    Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+    let read = tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await.map_err(|_| {
+        let message = format!("a request's body must arrive within {} s", BODY_TIMEOUT.as_secs());
+        ApiError::new(StatusCode::REQUEST_TIMEOUT, message)
+    })?;
+    read.map_err(|rejection| match rejection.status() {
         status @ StatusCode::PAYLOAD_TOO_LARGE => {
             ApiError::new(status, format!("a request's body may be at most {} MiB", MAX_BODY_BYTES >> 20))
         }

@@ -4,25 +4,30 @@
 //! gives away a page of another site, and `Host` one whose name was pointed at 127.0.0.1.
 
 use std::{
+    convert::Infallible,
     net::{IpAddr, SocketAddr},
     sync::Arc,
 };
 
 use axum::{
-    extract::{ConnectInfo, MatchedPath, Query, Request, State},
+    extract::{ConnectInfo, FromRequestParts, MatchedPath, Query, Request, State},
     http::{
         HeaderMap, HeaderValue, Method, StatusCode, Uri,
         header::{self, HeaderName},
+        request::Parts,
         uri::Authority,
     },
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
 };
-use millrace_config::{Settings, Token, TokenRole};
+use millrace_config::{Secret, Settings, Token, TokenRole};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use crate::error::{ApiError, Result};
+use crate::{
+    Api,
+    error::{ApiError, Result},
+};
 
 /// Routes that hold nothing of the user's.
 const OPEN_ROUTES: [&str; 5] = ["/", "/health", "/health/live", "/openapi.json", "/schema/topology.json"];
@@ -33,11 +38,25 @@ pub struct Guard {
     /// Names besides loopback's by which this node is known.
     hosts: Vec<String>,
     tokens: Vec<Token>,
+    /// The one that nodes show each other.
+    cluster_token: Option<Secret>,
 }
 
 /// The role of a request's sender: none on an open route without a valid token.
 #[derive(Clone, Copy)]
 pub struct Caller(pub Option<TokenRole>);
+
+/// The API as the sender may use it. With the real secrets, a reader could test guesses against pseudonyms.
+pub(crate) struct ForCaller(pub(crate) Api);
+
+impl FromRequestParts<Api> for ForCaller {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Infallible> {
+        let is_admin = matches!(parts.extensions.get(), Some(Caller(Some(TokenRole::Admin))));
+        Ok(Self(if is_admin { Api { withheld_secrets: Arc::default(), ..api.clone() } } else { api.clone() }))
+    }
+}
 
 impl Guard {
     pub fn new(settings: &Settings) -> Self {
@@ -46,6 +65,7 @@ impl Guard {
             on_loopback: settings.listen.ip().is_loopback(),
             hosts: names.filter_map(|name| Some(name.parse::<Authority>().ok()?.host().to_lowercase())).collect(),
             tokens: settings.tokens.clone(),
+            cluster_token: settings.token.clone(),
         }
     }
 
@@ -54,7 +74,7 @@ impl Guard {
         let is_ours = |host: &Authority| is_loopback(host.host()) || self.is_named(host);
         if self.on_loopback && !host.as_ref().is_some_and(is_ours) {
             return Err(forbidden(
-                "this node answers only to localhost; to use another name, add it to --allowed-hosts",
+                "this node answers only to localhost; to use another name, set a token and add the name to --allowed-hosts",
             ));
         }
         if headers.contains_key(header::ORIGIN) {
@@ -81,7 +101,10 @@ impl Guard {
         }
         let shown = shown_token(request)?;
         let token = self.tokens.iter().find(|token| token.secret.expose().as_bytes().ct_eq(shown.as_bytes()).into())?;
-        Some((&token.name, token.role))
+        // What nodes ask of each other is not logged, so no named token may ask it.
+        let is_impostor =
+            request.uri().path().starts_with(PEER_ROUTES) && self.cluster_token.as_ref() != Some(&token.secret);
+        Some((&token.name, if is_impostor { TokenRole::Reader } else { token.role }))
     }
 }
 
@@ -91,26 +114,31 @@ pub async fn check(State(guard): State<Arc<Guard>>, mut request: Request, next: 
     let needed = needed_role(request.method(), route);
     let is_change = needed == Some(TokenRole::Admin) && !route.starts_with(PEER_ROUTES);
     let (who, role) = guard.identify(&request).unzip();
-    if role < needed {
-        return Err(match role {
-            None => ApiError::new(
-                StatusCode::UNAUTHORIZED,
-                "this node needs a valid token: send `Authorization: Bearer TOKEN`, or set MILLRACE_TOKEN for the CLI",
-            ),
-            Some(_) => forbidden("this token may only read; use one with the admin role"),
-        });
-    }
+    let refusal = (role < needed).then(|| match role {
+        None => ApiError::new(
+            StatusCode::UNAUTHORIZED,
+            "this node needs a valid token: send `Authorization: Bearer TOKEN`, or set MILLRACE_TOKEN for the CLI",
+        ),
+        Some(_) if route.starts_with(PEER_ROUTES) => {
+            forbidden("only nodes may call this, with the cluster's own token")
+        }
+        Some(_) => forbidden("this token may only read; use one with the admin role"),
+    });
 
     request.extensions_mut().insert(Caller(role));
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let from = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip().to_string());
     let who = who.unwrap_or_default().to_owned();
     let answer = async move {
-        let response = next.run(request).await;
+        let response = match refusal {
+            Some(refusal) => refusal.into_response(),
+            None => next.run(request).await,
+        };
         if is_change {
             let (status, path) = (response.status().as_u16(), uri.path());
             let target = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
-            tracing::info!(target: "audit", who, from, %method, path, created = target, status, "change");
+            let reset = uri.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("reset=")));
+            tracing::info!(target: "audit", who, from, %method, path, reset, created = target, status, "change");
         }
         response
     };

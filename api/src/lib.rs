@@ -2,6 +2,7 @@
 
 mod cluster;
 mod console;
+mod dead_letters;
 mod editor;
 mod error;
 mod extract;
@@ -51,20 +52,28 @@ struct Api {
     address: Arc<str>,
     browser: Browser,
     editor: Arc<Editor>,
+    /// The secrets that the editor is to replace with a stand-in.
+    withheld_secrets: Arc<[String]>,
     admitted: Arc<Semaphore>,
     running: Arc<Semaphore>,
 }
 
 impl Api {
-    /// Runs slow work off the threads that serve HTTP and Raft. A job counts until it ends, even if its caller left.
-    async fn blocking<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    /// Waits for a place among the slow work, which is held until the answer is dropped.
+    async fn turn(&self) -> Result<impl Send + 'static + use<>> {
         let admitted = self.admitted.clone().try_acquire_owned().map_err(|_| {
-            let message = format!("{MAX_JOBS_ADMITTED} editor and topic requests are under way; try again shortly");
+            let message =
+                format!("{MAX_JOBS_ADMITTED} editor, plan and topic requests are under way; try again shortly");
             ApiError::new(StatusCode::TOO_MANY_REQUESTS, message)
         })?;
-        let running = self.running.clone().acquire_owned().await;
+        Ok((admitted, self.running.clone().acquire_owned().await))
+    }
+
+    /// Runs slow work off the threads that serve HTTP and Raft. A job counts until it ends, even if its caller left.
+    async fn blocking<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let turn = self.turn().await?;
         let counted = move || {
-            let _permits = (admitted, running);
+            let _turn = turn;
             job()
         };
         Ok(tokio::task::spawn_blocking(counted).await?)
@@ -79,6 +88,7 @@ fn routes() -> OpenApiRouter<Api> {
         .merge(metrics::routes())
         .merge(topologies::routes())
         .merge(lifecycle::routes())
+        .merge(dead_letters::routes())
         .merge(functions::routes())
         .merge(stores::routes())
         .merge(topics::routes())
@@ -94,6 +104,7 @@ fn router(node: Node, settings: &Settings) -> Router {
         browser,
         node,
         address: settings.advertised().into(),
+        withheld_secrets: settings.secrets.keys().cloned().collect(),
         admitted: Arc::new(Semaphore::new(MAX_JOBS_ADMITTED)),
         running: Arc::new(Semaphore::new(MAX_JOBS_RUNNING)),
     };

@@ -91,7 +91,13 @@ async fn plan_edit(
     Path(Named { name }): Path<Named>,
     Definition(definition): Definition,
 ) -> Result<Json<EditPlan>> {
-    Ok(Json(api.node.plan(&name, definition).await?))
+    let turn = api.turn().await?;
+    // In a task of its own, so that it counts until it ends even if its caller has left.
+    tokio::spawn(async move {
+        let _turn = turn;
+        Ok(Json(api.node.plan(&name, definition).await?))
+    })
+    .await?
 }
 
 /// A topology's earlier definitions

@@ -1,8 +1,13 @@
 //! What one request may ask of a node.
 
+use std::time::Duration;
+
 use crate::error::{ApiError, Result};
 
 pub const MAX_BODY_BYTES: usize = 4 << 20;
+/// How long a connection may take to bring a request's headers, or stay idle.
+pub const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 pub const MAX_PAGE_ITEMS: usize = 10_000;
 pub const DEFAULT_PAGE_ITEMS: usize = 100;
 /// Editor requests and topic reads that run at once.

@@ -20,8 +20,8 @@ use crate::{
     topologies::Named,
 };
 
-/// A scrape must not wait for a leader: it matters most when there is none.
-const STATUS_PATIENCE: Duration = Duration::from_secs(1);
+/// Outlasts the wait for a silent leader and a silent worker, but not a scrape's usual timeout.
+const STATUS_PATIENCE: Duration = Duration::from_secs(4);
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new().routes(routes!(scrape)).routes(routes!(get_topology_metrics))

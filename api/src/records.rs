@@ -12,7 +12,7 @@ use serde_json::{Value, value::RawValue};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use self::reading::{Reading, TopicRecord};
+pub use self::reading::{Reading, TopicRecord};
 use crate::{
     Api,
     error::{ApiError, Result},
@@ -103,15 +103,11 @@ async fn read_records(
     let key_format = format("keyFormat", key_format.map(in_query), &codecs)?;
     let value_format = format("valueFormat", value_format.map(in_query), &codecs)?;
     let read = move || {
-        let page = match &after {
-            Some(cursor) => browser.after(&topic, partition, cursor, limit)?,
-            None => browser.newest(&topic, partition, limit)?,
-        };
+        let page = browser.page(&topic, partition, after.as_ref(), limit)?;
         let mut reading = Reading::new(&topic, key_format, value_format, &codecs);
-        let next: Vec<_> = page.next.iter().map(|(partition, offset)| format!("{partition}:{offset}")).collect();
         Ok(Json(RecordPage {
             items: page.records.iter().map(|record| reading.show(record)).collect(),
-            next: next.join(","),
+            next: show_cursor(&page.next),
         }))
     };
     api.blocking(read).await?
@@ -150,7 +146,12 @@ async fn write_records(
     api.blocking(write).await?
 }
 
-fn parse_cursor(text: &str) -> Result<Cursor> {
+pub fn show_cursor(cursor: &Cursor) -> String {
+    let pairs: Vec<_> = cursor.iter().map(|(partition, offset)| format!("{partition}:{offset}")).collect();
+    if pairs.is_empty() { "start".to_owned() } else { pairs.join(",") }
+}
+
+pub fn parse_cursor(text: &str) -> Result<Cursor> {
     let pair = |pair: &str| {
         let (partition, offset) = pair.split_once(':')?;
         Some((partition.parse().ok()?, offset.parse().ok()?))

@@ -2,7 +2,16 @@
 
 use std::{io, net::SocketAddr, path::Path, sync::Arc};
 
-use axum::serve::ListenerExt;
+use axum::{
+    Extension, Router,
+    extract::ConnectInfo,
+    serve::{Listener, ListenerExt},
+};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
 use millrace_config::Settings;
 use millrace_node::Node;
 use rustls::{
@@ -12,6 +21,9 @@ use rustls::{
 };
 use tls_listener::{TlsListener, rustls::TlsAcceptor};
 use tokio::net::TcpListener;
+use tower_layer::Layer;
+
+use crate::limits::HEADER_TIMEOUT;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
@@ -40,15 +52,26 @@ impl Server {
 
     /// Serves until the future is dropped.
     pub async fn serve(self, node: Node, settings: Settings) -> io::Result<()> {
-        let service = crate::router(node, &settings).into_make_service_with_connect_info::<SocketAddr>();
+        let router = crate::router(node, &settings);
         // Raft's messages are small, and must not wait for a fuller packet.
         match self.tls {
-            None => axum::serve(self.listener.tap_io(|tcp| drop(tcp.set_nodelay(true))), service).await,
+            None => accept(self.listener.tap_io(|tcp| drop(tcp.set_nodelay(true))), router).await,
             Some(tls) => {
                 let listener = TlsListener::new(tls, self.listener);
-                axum::serve(listener.tap_io(|tls| drop(tls.get_ref().0.set_nodelay(true))), service).await
+                accept(listener.tap_io(|tls| drop(tls.get_ref().0.set_nodelay(true))), router).await
             }
         }
+    }
+}
+
+/// `axum::serve` would wait for ever on a client that never finishes its headers.
+async fn accept(mut listener: impl Listener<Addr = SocketAddr>, router: Router) -> io::Result<()> {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    loop {
+        let (stream, peer) = listener.accept().await;
+        let service = TowerToHyperService::new(Extension(ConnectInfo(peer)).layer(router.clone()));
+        tokio::spawn(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
     }
 }
 

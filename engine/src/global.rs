@@ -85,8 +85,7 @@ impl GlobalLoader {
                     node = self.counts.node,
                     partition,
                     offset = raw.offset,
-                    "skipped a record: {}",
-                    fault.0.cause
+                    "skipped a record that cannot be read"
                 );
                 trace(fault.0.cause.to_event());
             }

@@ -18,6 +18,7 @@ mod ops;
 mod output;
 mod pack;
 pub mod query;
+mod receipt;
 mod record;
 mod stored;
 mod survey;
@@ -32,7 +33,8 @@ pub use feed::{Feed, Head, HeaderVisitor, Position, Progress, RawHeaders, RawRec
 pub use global::GlobalLoader;
 pub use halt::{Halt, RecordFailure, SetupError};
 pub use headers::{HeaderIter, Headers};
-pub use output::{ComputedTopic, Destination, Output, OutputRecord, Placement, Sealed, SinkRules};
+pub use output::{ComputedTopic, Destination, Output, OutputRecord, Placement, Refusal, Sealed, SinkRules};
+pub use receipt::{Entrance, Receipt, Signature};
 pub use task::{Task, TaskSetup};
 pub use time::{ClockStatus, Pace};
 pub use trace::{Event, TraceSize, Traced, TracedRecord};

@@ -44,6 +44,13 @@ pub struct OutputRecord<'a> {
     pub timestamp: i64,
 }
 
+impl OutputRecord<'_> {
+    /// As [`SinkRules`] count them.
+    pub fn bytes(&self) -> usize {
+        self.key.map_or(0, <[u8]>::len) + self.value.map_or(0, <[u8]>::len) + self.headers.0.len()
+    }
+}
+
 /// Encoded records in the order written, in one arena.
 #[derive(Debug, Default)]
 pub struct Output {
@@ -63,9 +70,26 @@ pub struct SinkRules {
     pub max_ahead_ms: i64,
 }
 
+pub enum Refusal {
+    TooLarge,
+    NoKey,
+    TooFarAhead,
+}
+
 impl SinkRules {
-    pub fn of_size(max_bytes: usize) -> Self {
+    pub const fn of_size(max_bytes: usize) -> Self {
         Self { max_bytes, needs_key: false, max_ahead_ms: i64::MAX }
+    }
+
+    #[inline]
+    pub fn refusal(&self, bytes: usize, has_key: bool, ahead_ms: impl FnOnce() -> i64) -> Option<Refusal> {
+        if bytes > self.max_bytes {
+            Some(Refusal::TooLarge)
+        } else if self.needs_key && !has_key {
+            Some(Refusal::NoKey)
+        } else {
+            (self.max_ahead_ms < i64::MAX && ahead_ms() > self.max_ahead_ms).then_some(Refusal::TooFarAhead)
+        }
     }
 }
 

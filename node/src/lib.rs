@@ -21,7 +21,7 @@ use millrace_coordinator::state::NodeInfo;
 pub use millrace_engine::query::{Item, Page, Query};
 use millrace_protocol::{Deployment, Metrics};
 use millrace_topology::Plan;
-use millrace_worker::{Kafka, Worker, WorkerSettings};
+use millrace_worker::{Kafka, KafkaError, Worker, WorkerSettings};
 use parking_lot::Mutex;
 pub use requests::{Answer, FunctionInfo, ModuleInfo, ParameterInfo};
 pub use settings::NodeSettings;
@@ -76,7 +76,8 @@ impl Node {
     pub async fn start(mut settings: NodeSettings) -> Result<Self> {
         settings.join.retain(|member| *member != settings.advertise);
         let internal = |error: &dyn std::fmt::Display| Error::Internal(error.to_string());
-        let kafka = Kafka::new(settings.kafka.clone()).map_err(|error| internal(&error))?;
+        let kafka = Kafka::new(settings.kafka.clone())
+            .map_err(|(KafkaError::Rejected(reason) | KafkaError::Unavailable(reason))| internal(&reason))?;
         let folder = DataFolder::open(&settings.data_dir, &settings.kafka.prefix)?;
         let info = NodeInfo {
             address: settings.advertise.clone(),

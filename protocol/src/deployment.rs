@@ -15,6 +15,8 @@ pub struct Deployment {
     /// The topology as JSON text.
     pub definition: String,
     pub sources: BTreeMap<String, SourceTopic>,
+    /// Topics that an edit took from a source. `starts` says where it goes on if it gets them back.
+    pub former_sources: BTreeMap<String, SourceTopic>,
     /// One entry for each sub-topology, in the plan's order.
     pub task_groups: Vec<TaskGroup>,
     pub standbys: u32,
@@ -27,6 +29,20 @@ pub struct Deployment {
     pub moves: Vec<OffsetMove>,
     /// The digest of each function module that the topology calls, by module name.
     pub modules: BTreeMap<String, String>,
+    /// The latest request to replay dead letters, which covers all earlier ones.
+    pub replay: Option<Replay>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replay {
+    pub topic: String,
+    pub topic_id: String,
+    /// For each partition, the offset before which letters are replayed.
+    pub ends: Vec<i64>,
+    /// The revision that was deployed when it was asked for.
+    pub requested_at: u64,
+    /// Letters of earlier revisions are passed over.
+    pub since_revision: u64,
 }
 
 /// Replaces a partition's position, unless that was committed under epoch `at` or a later one.

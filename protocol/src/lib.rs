@@ -12,7 +12,7 @@ mod report;
 
 pub use assignment::{Assignment, Grant, GrantMode};
 pub use baseline::Baseline;
-pub use deployment::{Deployment, OffsetMove, SourceTopic, TaskGroup};
+pub use deployment::{Deployment, OffsetMove, Replay, SourceTopic, TaskGroup};
 pub use ids::{Epoch, LaneId, TaskId};
 pub use metrics::{COMMIT_BUCKETS_SECONDS, Metrics, NodeMetrics, TopologyMetrics};
 pub use report::{ClockReport, Failure, LaneReport, LaneState, Report, StandbyReport, TaskReport, TaskState};

@@ -9,12 +9,13 @@ use millrace_protocol::{Deployment, SourceTopic};
 use millrace_topology::{Diagnostic, Input, OnError, Origin, Plan, Sources, TopicFacts, Topology};
 use parking_lot::Mutex;
 
+use crate::kafka::MAX_RECORD_BYTES;
 use crate::lane::Pacers;
 use crate::trouble::Trouble;
 use crate::{Kafka, KafkaError};
 
 /// What fits Kafka's default `max.message.bytes`, for a sink whose own we cannot know.
-const USUAL_MAX_BYTES: usize = 1_048_448;
+pub const USUAL_RULES: SinkRules = SinkRules::of_size(1_048_448);
 const MAX_COMPUTED_TOPICS: usize = 10_000;
 
 /// The plan that every worker derives from the deployment.
@@ -80,6 +81,8 @@ pub struct Blueprint {
     pub names: Names,
     /// One for each sub-topology.
     pub pacers: Vec<Pacers>,
+    /// The computed and dead-letter topics that would have refused a record. Others are taken to accept anything.
+    pub strict_topics: Mutex<BTreeSet<String>>,
     /// What keeps a global table from being up to date, for the tasks that look rows up in it.
     pub global_trouble: Mutex<Option<Trouble>>,
     /// The topics that its expressions have lately named.
@@ -101,6 +104,7 @@ impl Blueprint {
             functions,
             names,
             pacers,
+            strict_topics: Mutex::default(),
             global_trouble: Mutex::default(),
             computed_topics: Mutex::default(),
         })
@@ -164,10 +168,26 @@ impl Blueprint {
         starts.and_then(|starts| starts.get(partition as usize)).copied().unwrap_or(0)
     }
 
-    pub fn sink_rules(&self, kafka: &Kafka) -> Result<Vec<SinkRules>, KafkaError> {
-        let topics: BTreeSet<_> = self.plan.sinks.iter().filter_map(|sink| sink.topic.as_deref()).collect();
+    pub fn topic_rules(&self, kafka: &Kafka) -> Result<TopicRules, KafkaError> {
+        let strict = self.strict_topics.lock().clone();
+        let fixed = self.plan.sinks.iter().filter_map(|sink| sink.topic.as_deref());
+        let topics: BTreeSet<_> = fixed.chain(strict.iter().map(String::as_str)).collect();
         let known = kafka.sink_rules(&Vec::from_iter(topics))?;
-        let rules = self.plan.sinks.iter().map(|sink| sink.topic.as_ref().and_then(|topic| known.get(topic)).copied());
-        Ok(rules.map(|rules| rules.unwrap_or(SinkRules::of_size(USUAL_MAX_BYTES))).collect())
+        let rules_of = |topic: &String| known.get(topic).copied().unwrap_or(USUAL_RULES);
+        let computed: BTreeMap<_, _> = strict.iter().map(|topic| (topic.clone(), rules_of(topic))).collect();
+        let anything = SinkRules::of_size(MAX_RECORD_BYTES);
+        Ok(TopicRules {
+            sinks: self.plan.sinks.iter().map(|sink| sink.topic.as_ref().map_or(anything, rules_of)).collect(),
+            dead_letters: computed.get(&self.plan.topology.dead_letter_topic()).copied(),
+            computed,
+        })
     }
+}
+
+/// What the topics that a task writes will take.
+#[derive(Clone)]
+pub struct TopicRules {
+    pub sinks: Vec<SinkRules>,
+    pub dead_letters: Option<SinkRules>,
+    pub computed: BTreeMap<String, SinkRules>,
 }

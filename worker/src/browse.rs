@@ -62,7 +62,7 @@ pub struct NewRecord {
 /// For each partition, the next offset to read.
 pub type Cursor = BTreeMap<u32, i64>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Page {
     pub records: Vec<Record>,
     /// Where [`Browser::after`] finds the records that follow these.

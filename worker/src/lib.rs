@@ -5,6 +5,7 @@ pub mod browse;
 mod chores;
 mod control_topic;
 mod counts;
+mod dead_letters;
 mod deploy;
 mod housekeeping;
 mod kafka;
@@ -19,6 +20,7 @@ mod worker;
 
 pub use blueprint::plan_of;
 pub use control_topic::ControlTopic;
+pub use dead_letters::{Fate, Ledger};
 pub use deploy::{Inspection, PrepareError};
 pub use kafka::{Kafka, KafkaError, KafkaSettings, NewTopicSpec, OffsetQuery, TopicInfo};
 pub use raw::end_process;

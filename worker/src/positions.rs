@@ -4,6 +4,7 @@ use millrace_engine::Position;
 use millrace_protocol::{Deployment, Epoch};
 use rdkafka::{Offset, TopicPartitionList};
 
+use crate::dead_letters::Replayed;
 use crate::raw::PartitionOffset;
 
 const FORMAT: &str = "millrace1";
@@ -29,10 +30,10 @@ impl Note {
     }
 
     fn decode(text: &str) -> Option<Self> {
-        let (text, time) = text.split_once('@').unwrap_or((text, ""));
-        let [FORMAT, generation, index, skip, revision, total] = text.split(' ').collect::<Vec<_>>()[..] else {
+        let [FORMAT, generation, index, skip, revision, total, ..] = text.split(' ').collect::<Vec<_>>()[..] else {
             return None;
         };
+        let (total, time) = total.split_once('@').unwrap_or((total, ""));
         Some(Self {
             epoch: Epoch { generation: generation.parse().ok()?, index: index.parse().ok()? },
             skip: skip.parse().ok()?,
@@ -47,6 +48,12 @@ impl Note {
 pub fn read(committed: &PartitionOffset) -> Option<(Position, Note)> {
     let note = Note::decode(&String::from_utf8_lossy(&committed.metadata)).unwrap_or_default();
     (committed.offset >= 0).then_some((Position { offset: committed.offset, skip: note.skip }, note))
+}
+
+/// The word that follows the note once dead letters have been replayed. `None` if there is no note.
+pub fn replayed(committed: &PartitionOffset) -> Option<Replayed> {
+    let text = String::from_utf8_lossy(&committed.metadata);
+    Note::decode(&text).map(|_| text.rsplit(' ').next().and_then(Replayed::parse).unwrap_or_default())
 }
 
 /// Where a task goes on: from an operator's move, else from what it committed, else from where its sources start.
@@ -69,10 +76,18 @@ pub fn resume_at(
     Position { offset, skip: 0 }
 }
 
-pub fn add(list: &mut TopicPartitionList, topic: &str, partition: u32, position: Position, note: Note) {
+pub fn add(
+    list: &mut TopicPartitionList,
+    topic: &str,
+    partition: u32,
+    position: Position,
+    note: Note,
+    replayed: Option<&Replayed>,
+) {
     let mut entry = list.add_partition(topic, partition as i32);
     entry.set_offset(Offset::Offset(position.offset)).expect("a position is never negative");
-    entry.set_metadata(Note { skip: position.skip, ..note }.encode());
+    let replayed = replayed.filter(|replayed| !replayed.offsets.is_empty()).map(|replayed| format!(" {replayed}"));
+    entry.set_metadata(Note { skip: position.skip, ..note }.encode() + &replayed.unwrap_or_default());
 }
 
 /// What is committed, ready to be committed again.
@@ -80,7 +95,7 @@ pub fn again(committed: &[PartitionOffset]) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     for committed in committed {
         if let Some((position, note)) = read(committed) {
-            add(&mut list, &committed.topic, committed.partition as u32, position, note);
+            add(&mut list, &committed.topic, committed.partition as u32, position, note, replayed(committed).as_ref());
         }
     }
     list
@@ -104,6 +119,9 @@ mod tests {
         let behind = Note { backlog_time: Some(66), ..note };
         assert_eq!(behind.encode(), "millrace1 1 22 3 4 555@66");
         assert_eq!(Note::decode(&behind.encode()), Some(behind));
+        assert_eq!(Note::decode("millrace1 1 22 3 4 555 id:7,0"), Some(note));
         assert_eq!(Note::decode("set by hand"), None);
+        let replayed = Replayed::parse("id:7,0").unwrap();
+        assert_eq!((replayed.to_string(), replayed.offsets), ("id:7,0".to_owned(), vec![7, 0]));
     }
 }

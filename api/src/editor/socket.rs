@@ -2,7 +2,7 @@
 
 use axum::{
     extract::{
-        State, WebSocketUpgrade,
+        WebSocketUpgrade,
         ws::{Message, WebSocket, rejection::WebSocketUpgradeRejection},
     },
     response::Response,
@@ -20,6 +20,7 @@ use super::{Method, answer};
 use crate::{
     Api,
     error::{ApiError, Result},
+    guard::ForCaller,
     limits::{MAX_BODY_BYTES, MAX_JOBS_ADMITTED},
 };
 
@@ -54,7 +55,7 @@ type Subject = (Method, Option<String>, Option<String>);
 /// and field came first.
 #[utoipa::path(get, path = "/editor/ws", tag = "editor", responses((status = SWITCHING_PROTOCOLS, description = "A WebSocket")))]
 pub async fn open_editor_socket(
-    State(api): State<Api>,
+    ForCaller(api): ForCaller,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response> {
     let upgrade = upgrade.map_err(|why| ApiError::bad_request(format!("open this route as a WebSocket: {why}")))?;

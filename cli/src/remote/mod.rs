@@ -3,6 +3,7 @@
 mod apply;
 pub mod client;
 mod control;
+mod dead_letters;
 mod output;
 mod query;
 mod records;
@@ -44,6 +45,10 @@ pub enum Command {
     Offsets(With<control::Named>),
     /// Move the offsets of a stopped topology
     Reset(With<control::ResetArgs>),
+    /// List a topology's newest dead letters, and what has become of each
+    DeadLetters(With<dead_letters::ListArgs>),
+    /// Process a topology's waiting dead letters again, once each
+    Replay(With<dead_letters::ReplayArgs>),
     /// Delete a topology with its state; its sources, sinks and dead letters stay
     Delete(With<control::Named>),
     /// Show the cluster's members
@@ -113,6 +118,8 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Restart(with) => with.run(control::restart),
         Command::Offsets(with) => with.run(control::offsets),
         Command::Reset(with) => with.run(control::reset),
+        Command::DeadLetters(with) => with.run(dead_letters::list),
+        Command::Replay(with) => with.run(dead_letters::replay),
         Command::Delete(with) => with.run(act(Method::DELETE, None)),
         Command::Cluster(with) => with.run(|session, _| status::cluster(session)),
     }

@@ -9,6 +9,10 @@ use crate::state::{Change, ClusterState, Command, Drain, Revision, TopologyState
 
 /// A reader learns of a commit a fetch later, so a drain is over only when nothing has changed for this long.
 const DRAIN_SETTLES_IN: Duration = Duration::from_secs(1);
+/// A failed task with nothing to drain says so once it has heard of the drain.
+const FAILED_DRAIN_PATIENCE: Duration = Duration::from_secs(3);
+/// The edit may be what ends the stall.
+const STALLED_DRAIN_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A drain in which every task has nothing left to read.
 #[derive(Debug)]
@@ -20,8 +24,9 @@ pub(super) struct QuietDrain {
 
 impl Leader {
     pub(super) fn advance_topologies(&mut self, state: &ClusterState, now: Time, step: &mut Step) {
-        self.drains
-            .retain(|name, _| state.topologies.get(name).is_some_and(|topology| topology.spec.drain().is_some()));
+        let is_draining = |name: &String| state.topologies.get(name).is_some_and(|it| it.spec.drain().is_some());
+        self.drains.retain(|name, _| is_draining(name));
+        self.stuck_drains.retain(|name, _| is_draining(name));
         for topology in state.topologies.values() {
             let spec = &topology.spec;
             let (deployment, obsolete_topics) = (spec.deployment.clone(), spec.obsolete_topics.clone());
@@ -57,21 +62,26 @@ impl Leader {
         now: Time,
     ) -> Option<Command> {
         let reports: Vec<_> = topology.slots().map(|(task, slot)| self.report_of(state, &task, slot)).collect();
-        let failure = reports.iter().flatten().find_map(|report| match &report.state {
-            TaskState::Failed(failure) => Some(&failure.cause),
+        let obstacles = reports.iter().flatten().filter_map(|report| match (&report.state, drain) {
+            (TaskState::Failed(failure), Drain::Preferred) => Some((Duration::ZERO, &failure.cause)),
+            (TaskState::Failed(failure), Drain::Required) => Some((FAILED_DRAIN_PATIENCE, &failure.cause)),
+            (TaskState::Stalled { reason }, _) => Some((STALLED_DRAIN_PATIENCE, reason)),
             _ => None,
         });
-        if let Some(cause) = topology.spec.broken.as_ref().or(failure) {
-            return Some(match drain {
-                Drain::Preferred => Command::Drained(next),
-                Drain::Required => Command::AbandonEdit(next, cause.clone()),
-            });
-        }
+        let broken = topology.spec.broken.iter().map(|cause| (Duration::ZERO, cause));
+        let obstacle = obstacles.chain(broken).min().map(|(patience, cause)| (patience, cause.clone()));
         let quiet = reports.iter().map(|report| match (*report)?.state {
             TaskState::Draining { remaining: 0, written } => Some(((*report)?.epoch, written)),
             _ => None,
         });
-        let Some(written) = quiet.collect::<Option<Vec<_>>>() else {
+        let quiet = quiet.collect::<Option<Vec<_>>>();
+        match obstacle {
+            None => drop(self.stuck_drains.remove(&next.name)),
+            Some((patience, _)) if now < *self.stuck_drains.entry(next.name.clone()).or_insert(now) + patience => {}
+            Some(_) if drain == Drain::Preferred => return Some(Command::Drained(next)),
+            Some((_, cause)) => return Some(Command::AbandonEdit(next, cause)),
+        }
+        let Some(written) = quiet else {
             self.drains.remove(&next.name);
             return None;
         };

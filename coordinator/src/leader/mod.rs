@@ -53,6 +53,8 @@ pub struct Leader {
     last_step: Time,
     peers: BTreeMap<NodeId, members::Peer>,
     drains: HashMap<String, lifecycle::QuietDrain>,
+    /// Since when each drain has had a task that failed or stalled.
+    stuck_drains: HashMap<String, Time>,
     loads: lanes::Loads,
     /// The index and the workers that the placements were last found right for.
     placed_for: Option<(u64, Vec<NodeId>)>,
@@ -67,6 +69,7 @@ impl Leader {
             last_step: now,
             peers: BTreeMap::new(),
             drains: HashMap::new(),
+            stuck_drains: HashMap::new(),
             loads: lanes::Loads::new(now),
             placed_for: None,
             moving_since: HashMap::new(),

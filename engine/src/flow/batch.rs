@@ -1,5 +1,6 @@
 //! What a task has given and counted since its last seal.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 
 use millrace_topology::{OnError, SubTopology, Topology};
@@ -9,7 +10,7 @@ use crate::fault::Outcome;
 use crate::output::{Output, OutputEntry};
 use crate::pack::{self, Packs};
 use crate::trace::Trace;
-use crate::{Destination, SinkRules};
+use crate::{Destination, Refusal, Signature, SinkRules};
 use crate::{Headers, NodeCounts};
 
 /// How much one record, or one step of time, may set off before the task gets to seal.
@@ -29,6 +30,9 @@ pub(crate) struct Batch {
     pub join_memory: JoinMemory,
     pub wall_ms: i64,
     pub on_error: OnError,
+    pub signature: Option<Signature>,
+    pub dead_letter_rules: Option<SinkRules>,
+    pub computed_rules: BTreeMap<String, SinkRules>,
     max_record_bytes: usize,
     sink_rules: Vec<SinkRules>,
     /// How many firings the current burst has had, and the size of the output at the first.
@@ -65,6 +69,9 @@ impl Batch {
             join_memory: JoinMemory::default(),
             wall_ms: 0,
             on_error: topology.config.on_error,
+            signature: None,
+            dead_letter_rules: None,
+            computed_rules: BTreeMap::new(),
             max_record_bytes,
             sink_rules,
             burst: (0, 0),
@@ -92,22 +99,29 @@ impl Batch {
         let bytes = self.output.arena.len() - entry.start;
         let rules = match entry.destination {
             Destination::Sink(sink) => self.sink_rules[sink as usize],
-            Destination::Computed(topic) => self.sink_rules[self.output.computed_topics[topic as usize].sink as usize],
+            Destination::Computed(topic) => {
+                let topic = &self.output.computed_topics[topic as usize];
+                self.computed_rules.get(&topic.name).copied().unwrap_or(self.sink_rules[topic.sink as usize])
+            }
+            Destination::DeadLetter if let Some(rules) = self.dead_letter_rules => rules,
             Destination::Repartition(_) | Destination::DeadLetter => SinkRules::of_size(self.max_record_bytes),
         };
-        let refusal = if bytes > rules.max_bytes {
-            pack::too_large(bytes, rules.max_bytes)
-        } else if rules.needs_key && entry.key_len.is_none() {
-            Fault::record("the record has no key, and its topic is compacted; give it one with selectKey".to_owned())
-        } else if entry.timestamp.saturating_sub(self.wall_ms) > rules.max_ahead_ms {
-            Fault::record(format!(
+        let refusal = match rules
+            .refusal(bytes, entry.key_len.is_some(), || entry.timestamp.saturating_sub(self.wall_ms))
+        {
+            None => {
+                self.output.entries.push(entry);
+                return Ok(());
+            }
+            Some(Refusal::TooLarge) => pack::too_large(bytes, rules.max_bytes),
+            Some(Refusal::NoKey) => {
+                Fault::record("the record has no key, and its topic is compacted; give it one with selectKey")
+            }
+            Some(Refusal::TooFarAhead) => Fault::record(format!(
                 "the record's timestamp, {}, is further ahead than its topic's message.timestamp.after.max.ms allows; \
                  set the sink's timestamp, or raise that limit and restart the topology",
                 entry.timestamp
-            ))
-        } else {
-            self.output.entries.push(entry);
-            return Ok(());
+            )),
         };
         self.output.arena.truncate(entry.start);
         Err(refusal)

@@ -7,7 +7,8 @@ use millrace_topology::OnError;
 use super::Batch;
 use crate::fault::{Cause, Fault, Outcome};
 use crate::output::OutputEntry;
-use crate::record::Place;
+use crate::receipt::{self, Receipt, Spot, Undone};
+use crate::record::{Place, Record};
 use crate::{Destination, DropReason, Headers, Placement, RawRecord};
 
 const MAX_MESSAGE_BYTES: usize = 2_000;
@@ -16,8 +17,30 @@ const MAX_MESSAGE_BYTES: usize = 2_000;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Evidence<'a> {
     pub place: Option<&'a Place>,
-    /// Absent after a repartition or a timer.
-    pub source: Option<&'a RawRecord<'a>>,
+    pub work: Work<'a>,
+}
+
+/// What a replay would have to do again.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Work<'a> {
+    #[default]
+    Unrepeatable,
+    /// `starts` has the source nodes of the input, each with the first offset that it takes.
+    Source {
+        input: usize,
+        raw: &'a RawRecord<'a>,
+        starts: &'a [(usize, i64)],
+    },
+    Repartition {
+        input: usize,
+        offset: i64,
+        record: &'a Record<'a>,
+    },
+    Held {
+        node: usize,
+        spot: Spot,
+        record: &'a Record<'a>,
+    },
 }
 
 impl Batch {
@@ -47,7 +70,8 @@ impl Batch {
     fn send_dead_letter(&mut self, fault: &Fault, cause: &str, evidence: Evidence) -> Outcome {
         let Some((node, input)) = &fault.0.culprit else { return Ok(()) };
         let shown;
-        let (key, value, mut headers, timestamp) = match evidence.source {
+        let source = if let Work::Source { raw, .. } = evidence.work { Some(raw) } else { None };
+        let (key, value, mut headers, timestamp) = match source {
             Some(raw) => (raw.key, raw.value, Headers::read(raw.headers), raw.timestamp),
             None => {
                 shown = (input.key.as_str().map(Into::into).or_else(|| as_json(&input.key)), as_json(&input.value));
@@ -68,20 +92,46 @@ impl Batch {
         }
         add("millrace.node", &self.counts[*node].node);
 
-        let start = self.output.arena.len();
-        self.output.arena.extend_from_slice(key.unwrap_or_default());
-        self.output.arena.extend_from_slice(value.unwrap_or_default());
         let entry = OutputEntry {
             destination: Destination::DeadLetter,
             placement: key.map_or(Placement::Any, |key| Placement::Hash(partition::hash(key))),
-            start,
+            start: self.output.arena.len(),
             key_len: key.map(|key| key.len() as u32),
             value_len: value.map(|value| value.len() as u32),
             headers_len: 0,
             timestamp: timestamp.max(0),
-            text_key: evidence.source.is_some() || input.key.as_str().is_some(),
+            text_key: source.is_some() || input.key.as_str().is_some(),
         };
-        self.send(entry, &headers)
+        let receipt = self.receipt(evidence.work);
+        let mut send = |receipt: Option<&Receipt>| {
+            let mut headers = headers.clone();
+            receipt.inspect(|receipt| headers.push(receipt::HEADER, Some(&receipt.to_json())));
+            self.output.arena.extend_from_slice(key.unwrap_or_default());
+            self.output.arena.extend_from_slice(value.unwrap_or_default());
+            self.send(entry, &headers)
+        };
+        // A receipt that holds the record may be what makes the letter too large.
+        send(receipt.as_ref()).or_else(|_| send(receipt.map(Receipt::without_work).as_ref()))
+    }
+
+    fn receipt(&self, work: Work) -> Option<Receipt> {
+        let (signature, id) = (self.signature.as_ref()?, |node: usize| self.counts[node].node.clone());
+        let (input, undone) = match work {
+            Work::Unrepeatable => (None, None),
+            Work::Source { input, raw, starts } => {
+                let RawRecord { offset, timestamp, .. } = *raw;
+                let nodes = starts.iter().filter(|(_, start)| offset >= *start).map(|(node, _)| id(*node)).collect();
+                let headers = Headers::read(raw.headers).iter().count();
+                (Some(input), Some(Undone::Source { nodes, offset, timestamp, headers }))
+            }
+            Work::Repartition { input, offset, record } => {
+                (Some(input), Some(Undone::Repartition { offset, record: receipt::pack(record) }))
+            }
+            Work::Held { node, spot, record } => {
+                (None, Some(Undone::Held { node: id(node), spot, record: receipt::pack(record) }))
+            }
+        };
+        Some(Receipt::new(signature, input, undone))
     }
 }
 

@@ -10,11 +10,12 @@ use millrace_topology::{OnError, Port};
 use smallvec::SmallVec;
 
 pub(crate) use batch::Batch;
-pub(crate) use dead_letter::Evidence;
+pub(crate) use dead_letter::{Evidence, Work};
 pub(crate) use ledger::Ledger;
 
 use crate::fault::{Cause, Fault, Outcome};
 use crate::pack::Mark;
+use crate::receipt::Spot;
 use crate::record::Record;
 use crate::{DropReason, Event};
 
@@ -30,6 +31,11 @@ pub(crate) trait Operator: Send {
     /// Takes the records that it was too busy for, and tells whether none is left.
     fn work_off(&mut self, _cx: &mut Context) -> Outcome<bool> {
         Ok(true)
+    }
+
+    /// Does again what it did in [`Context::release_from`] at [`Spot::Waiting`], for a record that failed there.
+    fn redo(&mut self, side: usize, record: &Record, cx: &mut Context) -> Outcome {
+        self.process(side, record, cx)
     }
 
     /// Does what its clock has made due.
@@ -289,14 +295,28 @@ impl Context<'_> {
     /// Runs `work` for a record that was held. If it fails, that record goes to `onError`, and not the one that moved
     /// the clock: otherwise every later record would meet the same failure.
     pub fn release(&mut self, held: &Record, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.release_as(Work::Unrepeatable, held, work)
+    }
+
+    /// [`Context::release`] for work that a replay can do again.
+    pub fn release_from(&mut self, spot: Spot, held: &Record, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.release_as(Work::Held { node: self.node(), spot, record: held }, held, work)
+    }
+
+    fn release_as(&mut self, kind: Work, held: &Record, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         let savepoint = self.savepoint();
         match work(self).map_err(|fault| fault.blame(self.wiring.node, held)) {
             Err(fault) if fault.is_bad_record() && self.batch.on_error != OnError::Fail => {
                 self.roll_back(savepoint);
-                self.batch.reject(fault, Evidence { place: held.place, source: None })
+                self.batch.reject(fault, Evidence { place: held.place, work: kind })
             }
             outcome => outcome,
         }
+    }
+
+    /// Forwards a result that no later one replaces, so that its dead letter can be replayed.
+    pub fn forward_final(&mut self, held: &Record) -> Outcome {
+        self.release_from(Spot::Result, held, |cx| cx.forward(held))
     }
 
     /// As [`Context::release`], where `work` gives the table's change that was held.

@@ -8,6 +8,7 @@ use millrace_statestore::{Key, Register, State, Stored};
 use super::{Built, Workshop};
 use crate::fault::{Cause, Outcome};
 use crate::flow::{Context, Hold, Operator, Urgency};
+use crate::receipt::Spot;
 use crate::record::{Held, Place, Record};
 use crate::stored::tag;
 use crate::time::Queue;
@@ -69,7 +70,7 @@ impl<O: Operator> Operator for Line<O> {
             let Some(due) = self.waiting.pop(cx.state, i64::MAX)? else { return Ok(false) };
             let (waiting, mut rest) = (&due.value, None);
             let record = Record { place: waiting.place.as_ref(), ..waiting.record.as_record() };
-            cx.release(&record, |cx| {
+            cx.release_from(Spot::Line(waiting.side), &record, |cx| {
                 rest = bookmark(self.operator.resume(waiting.side, &record, &waiting.bookmark, cx))?;
                 Ok(())
             })?;
@@ -80,6 +81,10 @@ impl<O: Operator> Operator for Line<O> {
             Ok(true)
         })?;
         Ok(self.is_empty(cx.state))
+    }
+
+    fn redo(&mut self, side: usize, record: &Record, cx: &mut Context) -> Outcome {
+        self.operator.redo(side, record, cx)
     }
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {

@@ -8,6 +8,7 @@ use super::{Built, Workshop, line};
 use crate::fault::Outcome;
 use crate::flow::{Context, Hold, Operator, Urgency};
 use crate::formula::Formula;
+use crate::receipt::Spot;
 use crate::record::Record;
 use crate::stored::{KeyBuffer, Row, Spelling, Timed, tag};
 use crate::time::{Clock, Due, Timers, WaitingRoom};
@@ -56,7 +57,7 @@ impl Process {
             let next_timer = handlers.timers.agenda.earliest(cx.state)?.unwrap_or(i64::MAX);
             if let Some(due) = handlers.waiting.queue.pop(cx.state, through.min(next_timer))? {
                 let record = due.value.as_record();
-                cx.release(&record, |cx| {
+                cx.release_from(Spot::Waiting(0), &record, |cx| {
                     handlers.run(&handlers.on_record, &record, self.key.encode(record.key)?, None, cx)
                 })?;
                 return Ok(true);
@@ -142,6 +143,10 @@ impl Operator for Process {
             }
         }
         self.catch_up(cx)
+    }
+
+    fn redo(&mut self, _: usize, record: &Record, cx: &mut Context) -> Outcome {
+        self.handlers.run(&self.handlers.on_record, record, self.key.encode(record.key)?, None, cx)
     }
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {

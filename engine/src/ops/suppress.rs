@@ -40,7 +40,10 @@ impl Suppress {
     fn release(&self, urgency: Urgency, cx: &mut Context) -> Outcome {
         cx.fire_due(urgency, |cx| {
             let Some(due) = self.held.pop(cx.state, self.clock.now(cx.state))? else { return Ok(false) };
-            cx.forward_held(&due.value.as_record())?;
+            match self.until {
+                Release::After(_) => cx.forward_held(&due.value.as_record())?,
+                Release::OnClose(_) => cx.forward_final(&due.value.as_record())?,
+            }
             Ok(true)
         })
     }

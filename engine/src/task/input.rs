@@ -9,7 +9,7 @@ use millrace_topology::{Action, Op, Origin, SinkKey};
 use super::attempt;
 use super::source::{SourceReader, SourceRecord, Wanted};
 use crate::fault::{Cause, Fault, Outcome};
-use crate::flow::{Evidence, Flow};
+use crate::flow::{Evidence, Flow, Work};
 use crate::formula::check_not_future;
 use crate::ops::Workshop;
 use crate::pack::{self, Entry};
@@ -20,7 +20,10 @@ use crate::wire::{Decoded, RecordCodec};
 use crate::{DropReason, Position, RawRecord, SetupError};
 
 pub(super) struct Input {
+    index: usize,
     place: Place,
+    /// Each source's node, and the first offset that it takes.
+    starts: Vec<(usize, i64)>,
     /// The first of its lanes.
     lanes: usize,
     reader: Reader,
@@ -44,6 +47,7 @@ struct SourceStep {
 }
 
 struct PackReader {
+    input: usize,
     step: usize,
     node: usize,
     codec: RecordCodec,
@@ -62,6 +66,7 @@ impl Input {
         let reader = if let Origin::Repartition(_) = input.origin {
             shop.id.1 = input.steps[0];
             Reader::Packs(Box::new(PackReader {
+                input: index,
                 step: shop.id.1,
                 node: shop.step().node,
                 codec: RecordCodec::default(),
@@ -77,7 +82,9 @@ impl Input {
             )
         };
         let place = Place { topic: topic.into(), partition: i64::from(shop.partition).into(), offset: Value::Null };
-        Ok(Self { place, lanes: shop.timeline.lanes.of_input[index].start, reader })
+        let sources = if let Reader::Topic(steps) = &reader { steps.as_slice() } else { &[] };
+        let starts = sources.iter().map(|source| (source.node, source.start_offset)).collect();
+        Ok(Self { index, place, starts, lanes: shop.timeline.lanes.of_input[index].start, reader })
     }
 
     /// Names the topic of the records that follow, for an input that stands for every topic of a pattern.
@@ -121,7 +128,8 @@ impl Input {
         self.place.offset = Value::Int(raw.offset);
         let is_done = match &mut self.reader {
             Reader::Topic(steps) => {
-                attempt(flow, Evidence { place: Some(&self.place), source: Some(raw) }, |flow| {
+                let work = Work::Source { input: self.index, raw, starts: &self.starts };
+                attempt(flow, Evidence { place: Some(&self.place), work }, |flow| {
                     let mut sources =
                         steps.iter_mut().zip(self.lanes..).filter(|(source, _)| raw.offset >= source.start_offset);
                     sources.try_for_each(|(source, lane)| source.take(raw, &self.place, lane, flow, timeline))
@@ -135,6 +143,30 @@ impl Input {
             false => Position { offset: raw.offset, skip: done_in(raw, *position) + 1 },
         };
         Ok(())
+    }
+
+    /// Gives a dead letter's record to some of the input's source nodes.
+    pub fn replay_source(
+        &mut self,
+        raw: &RawRecord,
+        nodes: &[usize],
+        flow: &mut Flow,
+        timeline: &mut Timeline,
+    ) -> Outcome<bool> {
+        let Reader::Topic(steps) = &mut self.reader else { unreachable!("a source's letter enters at a source") };
+        self.place.offset = Value::Int(raw.offset);
+        let starts: Vec<_> = nodes.iter().map(|node| (*node, raw.offset)).collect();
+        let work = Work::Source { input: self.index, raw, starts: &starts };
+        attempt(flow, Evidence { place: Some(&self.place), work }, |flow| {
+            let mut sources = steps.iter_mut().zip(self.lanes..).filter(|(source, _)| nodes.contains(&source.node));
+            sources.try_for_each(|(source, lane)| source.take(raw, &self.place, lane, flow, timeline))
+        })
+    }
+
+    pub fn replay_packed(&mut self, offset: i64, record: &Record, flow: &mut Flow) -> Outcome<bool> {
+        let Reader::Packs(packs) = &self.reader else { unreachable!("a repartition's letter enters at its reader") };
+        self.place.offset = Value::Int(offset);
+        packs.forward(record, offset, &self.place, flow)
     }
 }
 
@@ -273,6 +305,12 @@ fn read_on_the_way(shop: &Workshop, source: usize) -> Option<Reads> {
 }
 
 impl PackReader {
+    #[inline]
+    fn forward(&self, record: &Record, offset: i64, place: &Place, flow: &mut Flow) -> Outcome<bool> {
+        let work = Work::Repartition { input: self.input, offset, record };
+        attempt(flow, Evidence { place: Some(place), work }, |flow| flow.enter(self.step).1.forward(record))
+    }
+
     /// The pack's writer, and its entries from the next one on.
     #[inline]
     fn seek<'a>(&mut self, raw: &RawRecord<'a>, position: Position) -> Decoded<(usize, &'a [u8])> {
@@ -312,8 +350,7 @@ impl PackReader {
         if let Entry::Record { .. } = entry {
             let held = self.codec.read(&mut rest).map_err(unreadable)?;
             let record = held.as_record();
-            let evidence = Evidence { place: Some(place), source: None };
-            if !attempt(flow, evidence, |flow| flow.enter(step).1.forward(&record))? {
+            if !self.forward(&record, raw.offset, place, flow)? {
                 flow.enter(step).1.note_lost(&record)?;
             }
         } else if let Some(lane) = timeline.lanes.all.get_mut(lanes + writer).filter(|lane| lane.step == step) {

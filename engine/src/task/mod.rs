@@ -4,8 +4,10 @@ mod assemble;
 mod foresight;
 mod input;
 mod merge;
+mod replay;
 pub(crate) mod source;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use millrace_codec::Codecs;
@@ -99,6 +101,11 @@ impl Task {
         let join_memory = &mut self.flow.batch.join_memory;
         (self.cache_bytes, join_memory.share_bytes) = (bytes, bytes / 4 * 3 / joins.max(1));
         self.flow.state.set_budget(bytes.saturating_sub(join_memory.taken_bytes));
+    }
+
+    /// What topics that are not the plan's own take: the dead letters', and any that a `topicExpression` names.
+    pub fn set_topic_rules(&mut self, dead_letters: Option<SinkRules>, computed: BTreeMap<String, SinkRules>) {
+        (self.flow.batch.dead_letter_rules, self.flow.batch.computed_rules) = (dead_letters, computed);
     }
 
     /// While its sources are held back, a task neither waits for their records nor takes their silence for idleness.
@@ -217,7 +224,11 @@ impl Task {
             match self.inputs[index].take(&raw, position, flow, timeline) {
                 Ok(()) if position.offset > raw.offset => feed.advance(index),
                 Ok(()) => {}
-                Err(fault) => return Err(Halt::new(fault, &self.plan.topology, Some((index, raw.offset)))),
+                Err(fault) => {
+                    // Past any markers, so that the position is the offset that the failure names.
+                    position.catch_up(raw.offset);
+                    return Err(Halt::new(fault, &self.plan.topology, Some((index, raw.offset))));
+                }
             }
         }
         Ok(Progress { records: max_records, drained: false })

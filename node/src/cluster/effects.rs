@@ -1,12 +1,12 @@
 //! The leader's work in Kafka. Each piece runs off the leader's loop, and ends in the command that records it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use millrace_coordinator::leader::Effect;
 use millrace_coordinator::state::{Command, Revision};
-use millrace_protocol::{Deployment, LaneId};
+use millrace_protocol::{Deployment, LaneId, SourceTopic};
 use millrace_worker::KafkaError;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -76,12 +76,20 @@ impl Effects {
 impl Node {
     async fn carry_out(&self, effect: Effect, permits: &Semaphore) {
         let permit = permits.acquire().await;
+        let held_up = match &effect {
+            Effect::Switch { deployment, .. } | Effect::Remove { deployment, .. } => Some(Revision::of(deployment)),
+            _ => None,
+        };
         let done = self.off_thread(move |node| node.perform(effect)).await;
         drop(permit);
         match done {
             Ok(command) => drop(self.consensus.propose(vec![command]).await),
             Err(error) => {
                 tracing::warn!("{error}; retrying");
+                if let Some(revision) = held_up.filter(|_| !matches!(error, Error::Unavailable(_))) {
+                    let cause = format!("{error}. Mend that, and the change goes on by itself");
+                    self.consensus.propose(vec![Command::Broken(revision, cause)]).await.ok();
+                }
                 tokio::time::sleep(if matches!(error, Error::Unavailable(_)) { RETRY_PAUSE } else { REFUSED_PAUSE })
                     .await;
             }
@@ -128,16 +136,13 @@ impl Node {
         mut next: Arc<Deployment>,
         fresh: &[String],
     ) -> Result<Arc<Deployment>> {
-        let is_new =
-            |topic: &String, node| old.sources.get(topic).is_none_or(|source| !source.starts.contains_key(node));
-        let gains_reader =
-            next.sources.iter().any(|(topic, source)| source.starts.keys().any(|node| is_new(topic, node)));
-        if fresh.is_empty() && !gains_reader {
+        if fresh.is_empty() && readings(old) == readings(&next) {
             return Ok(next);
         }
         let positions = self.kafka.positions(old, &*self.plan_for(old)?)?;
         let topics: BTreeSet<_> = source_inputs(&*self.plan_for(&next)?).map(|(topic, _)| topic.to_owned()).collect();
         let revised = Arc::make_mut(&mut next);
+        remember_former_sources(old, &positions, revised, fresh);
         for topic in topics {
             let Some(source) = revised.sources.get_mut(&topic) else { continue };
             let before = old.sources.get(&topic).filter(|before| before.topic_id == source.topic_id);
@@ -157,4 +162,35 @@ impl Node {
         }
         Ok(next)
     }
+}
+
+/// Each topic and its id, with each node that reads it.
+fn readings(deployment: &Deployment) -> BTreeSet<(&String, &String, &String)> {
+    let sources = deployment.sources.iter();
+    sources.flat_map(|(topic, source)| source.starts.keys().map(move |node| (topic, &source.topic_id, node))).collect()
+}
+
+/// A source that loses a topic and later gets it back, as in a rollback, must not read it again into the same state.
+fn remember_former_sources(
+    old: &Deployment,
+    positions: &BTreeMap<String, Vec<i64>>,
+    next: &mut Deployment,
+    fresh: &[String],
+) {
+    let mut former = std::mem::take(&mut next.former_sources);
+    for (topic, source) in old.sources.iter().filter(|(topic, _)| positions.contains_key(*topic)) {
+        let mut starts =
+            former.remove(topic).filter(|it| it.topic_id == source.topic_id).map(|it| it.starts).unwrap_or_default();
+        for (node, from) in &source.starts {
+            starts.insert(node.clone(), from.iter().zip(&positions[topic]).map(|(from, at)| *from.max(at)).collect());
+        }
+        former.insert(topic.clone(), SourceTopic { starts, ..source.clone() });
+    }
+    let read = readings(next);
+    former.retain(|topic, SourceTopic { topic_id, starts, .. }| {
+        let is_kept = |node: &String| read.iter().any(|(.., reader)| *reader == node) && !fresh.contains(node);
+        starts.retain(|node, _| is_kept(node) && !read.contains(&(topic, &*topic_id, node)));
+        !starts.is_empty()
+    });
+    next.former_sources = former;
 }

@@ -102,7 +102,8 @@ fn log(state: &ClusterState, command: &Command) {
             tracing::debug!(%task, member = node.and_then(address), %lane, "granting a task");
         }
         Command::Release { task, .. } => tracing::info!(%task, "moving a task"),
-        Command::AbandonEdit(edit, cause) => tracing::warn!(topology = edit.name, cause, "an edit is given up"),
+        // The cause may quote a record, so only the status has it.
+        Command::AbandonEdit(edit, _) => tracing::warn!(topology = edit.name, "an edit is given up"),
         _ => {}
     }
 }

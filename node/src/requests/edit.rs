@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use millrace_coordinator::state::{Change, Command, Drain, EditKind, Refusal, TopologySpec, TopologyState};
+use millrace_coordinator::state::{Change, Command, Drain, EditKind, Refusal, TopologySpec, TopologyState, Version};
 use millrace_protocol::Deployment;
-use millrace_topology::{Difference, Reset, Topology, diff};
+use millrace_topology::{Difference, Op, Reset, Topology, diff};
 use serde_json::Value;
 
 use super::find;
@@ -34,7 +34,7 @@ impl Node {
         let is_wanted = |deployment: &Deployment| self.is_deployed(deployment, &topology, &definition);
         let pending = TopologyInfo { version: spec.version() + 1, definition: definition.clone() };
         match &spec.change {
-            None if is_wanted(&spec.deployment) && options.reset.is_empty() => {
+            None if is_wanted(&spec.deployment) && !asks_for_new_reset(spec, &options) => {
                 return Ok(Edited { created: false, topology: info(spec) });
             }
             None => {}
@@ -48,7 +48,8 @@ impl Node {
         let (draft, diff) = self.compare(&spec.deployment, &topology, &definition, options.reset.clone()).await?;
         refuse_unaccepted(&diff.resets, &options.reset)?;
         let is_source = |id: &&String| topology.node(id).is_some_and(|node| node.op.source().is_some());
-        let fresh_sources = fresh_nodes(&diff).filter(is_source).cloned().collect();
+        let has_no_position = |id: &&String| draft.sources.values().all(|source| !source.starts.contains_key(*id));
+        let fresh_sources = fresh_nodes(&diff).filter(is_source).filter(has_no_position).cloned().collect();
         let drain = match diff.must_drain.is_empty() {
             true => (!self.plan_for(&spec.deployment)?.repartitions.is_empty()).then_some(Drain::Preferred),
             false => Some(Drain::Required),
@@ -90,6 +91,13 @@ impl Node {
             self.prepare_new(topology, &definition).await?;
             return Ok(EditPlan { changed: true, added, ..EditPlan::default() });
         };
+        match &spec.change {
+            Some(Change::Delete) => return Err(Refusal::Deleting(name.to_owned()).into()),
+            Some(Change::Switch { next, version: Some(_), .. }) if !self.is_deployed(next, &topology, &definition) => {
+                return Err(Refusal::Changing(name.to_owned()).into());
+            }
+            _ => {}
+        }
         let (_, diff) = self.compare(&spec.deployment, &topology, &definition, Vec::new()).await?;
         Ok(EditPlan {
             version: Some(spec.version()),
@@ -135,8 +143,19 @@ impl Node {
                 )));
             }
             let asked = reset.into_iter().map(|node| Reset { node, reason: "it was asked for".into() });
-            let forced = asked.chain(readers_of_recreated_topics(&old, &next)).collect();
-            node.keep_what_fits(&old, &next, forced)
+            let recreated = readers_of_recreated_topics(&old, &next);
+            let (mut draft, diff) = node.keep_what_fits(&old, &next, asked.chain(recreated.clone()).collect())?;
+            // A stream loses its place in the recreated topic alone; a table has to load all of its topics again.
+            let is_stream = |id: &String| plan.topology.node(id).is_some_and(|node| matches!(node.op, Op::Stream(_)));
+            for Reset { node, .. } in recreated.iter().filter(|reset| is_stream(&reset.node)) {
+                for (topic, source) in &mut draft.sources {
+                    let before = old.sources.get(topic).filter(|before| before.topic_id == source.topic_id);
+                    source
+                        .starts
+                        .extend(before.and_then(|it| it.starts.get(node)).map(|at| (node.clone(), at.clone())));
+                }
+            }
+            Ok((draft, diff))
         })
         .await
     }
@@ -163,12 +182,27 @@ impl Node {
         let renewed = fresh_nodes(&difference).chain(resized.map(|(_, (node, _))| node));
         next.born.extend(renewed.map(|node| (node.clone(), next.revision)));
         next.born.retain(|node, _| !difference.dropped.contains(node));
-        for source in next.sources.values_mut() {
+        for source in next.sources.values_mut().chain(next.former_sources.values_mut()) {
             source.starts.retain(|node, _| fresh_nodes(&difference).all(|fresh| fresh != node));
         }
         next.moves.retain(|moved| next.sources.contains_key(&moved.topic));
         Ok((next, difference))
     }
+}
+
+/// For a request with the deployed definition. One that repeats the last edit must not empty its nodes a second time,
+/// unless `If-Match` shows that its sender knows of that edit.
+fn asks_for_new_reset(spec: &TopologySpec, options: &EditOptions) -> bool {
+    let has_node = |version: &Version, id: &str| {
+        let definition = parse_definition(&version.definition);
+        definition["nodes"].as_array().is_some_and(|nodes| nodes.iter().any(|node| node["id"] == id))
+    };
+    let was_just_reset = |id: &String| match spec.versions.as_slice() {
+        [.., before, last] if has_node(before, id) && !has_node(last, id) => true,
+        _ => spec.deployment.born.get(id) == Some(&spec.deployment.revision),
+    };
+    let may_be_repeat = options.if_match.is_none() && spec.broken.is_none();
+    options.reset.iter().any(|id| !(may_be_repeat && was_just_reset(id)))
 }
 
 fn fresh_nodes(difference: &Difference) -> impl Iterator<Item = &String> {

@@ -1,5 +1,6 @@
 //! What users ask of a node. Any node answers: it reads its own copy of the state, and forwards commands to the leader.
 
+mod dead_letters;
 mod edit;
 mod functions;
 mod members;

@@ -64,6 +64,7 @@ impl Node {
         let mut draft = Deployment { revision: old.revision + 1, ..(**old).clone() };
         if request.reset_state {
             draft.born = plan.topology.nodes.iter().map(|node| (node.id.clone(), draft.revision)).collect();
+            draft.former_sources.clear();
         }
         let mut next = Arc::new(self.kafka.prepare(&plan.topology, draft)?);
         let is_stateful = plan.subs.iter().any(|sub| !sub.stores.is_empty());

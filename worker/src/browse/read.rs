@@ -61,6 +61,17 @@ impl Run {
 }
 
 impl Browser {
+    /// [`Browser::after`] with a cursor, and [`Browser::newest`] without.
+    pub fn page(
+        &self,
+        topic: &str,
+        partition: Option<u32>,
+        after: Option<&Cursor>,
+        limit: usize,
+    ) -> Result<Page, Error> {
+        after.map_or_else(|| self.newest(topic, partition, limit), |cursor| self.after(topic, partition, cursor, limit))
+    }
+
     /// Up to `limit` of the last records, the newest first.
     pub fn newest(&self, topic: &str, partition: Option<u32>, limit: usize) -> Result<Page, Error> {
         let extents = self.extents(topic, partition)?;

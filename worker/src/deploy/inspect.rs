@@ -172,7 +172,11 @@ impl Kafka {
         Ok(positions::again(&self.committed(deployment, plan)?))
     }
 
-    fn committed(&self, deployment: &Deployment, plan: &Plan) -> Result<Vec<crate::raw::PartitionOffset>, KafkaError> {
+    pub(crate) fn committed(
+        &self,
+        deployment: &Deployment,
+        plan: &Plan,
+    ) -> Result<Vec<crate::raw::PartitionOffset>, KafkaError> {
         let names = Names::new(self, deployment);
         let topics: Vec<_> = plan
             .subs

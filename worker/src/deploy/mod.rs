@@ -57,9 +57,13 @@ impl Kafka {
                 starts: BTreeMap::new(),
             };
             for (node, read) in topology.sources().filter(|(_, read)| read.topics.matches(&topic)) {
-                // What appears after a source was deployed is new in whole, so it is read from its start.
-                let deployed = draft.sources.values().any(|source| source.starts.contains_key(&node.id));
-                let mut starts = known.and_then(|known| known.starts.get(&node.id)).cloned().unwrap_or_default();
+                let former = draft.former_sources.get(&topic).filter(|former| former.topic_id == source.topic_id);
+                let had = [known, former].into_iter().flatten().find_map(|had| had.starts.get(&node.id));
+                // What appears underneath a deployed source is new in whole, so it is read from its start.
+                let is_pattern = matches!(read.topics, Topics::Pattern(_));
+                let mut watched = draft.sources.iter().filter(|(name, _)| is_pattern || **name == topic);
+                let deployed = had.is_some() || watched.any(|(_, source)| source.starts.contains_key(&node.id));
+                let mut starts = had.cloned().unwrap_or_default();
                 if starts.len() < source.partitions as usize {
                     let from = if deployed { StartFrom::Earliest } else { read.start_from };
                     starts.extend(self.resolve(&topic, source.partitions, from)?.into_iter().skip(starts.len()));

@@ -2,6 +2,7 @@
 
 mod clients;
 mod offsets;
+mod setting_names;
 mod topics;
 
 use std::collections::BTreeMap;
@@ -84,10 +85,7 @@ impl From<rdkafka::error::KafkaError> for KafkaError {
     fn from(error: rdkafka::error::KafkaError) -> Self {
         use rdkafka::error::KafkaError::*;
         match error {
-            // Its own text holds the value, which may be a secret.
-            ClientConfig(_, _, key, _) => {
-                Self::Rejected(format!("the client setting '{key}' is unknown or has a wrong value"))
-            }
+            ClientConfig(result, _, key, _) => Self::Rejected(setting_names::explain(result, &key)),
             ClientCreation(reason) => Self::Rejected(reason),
             AdminOp(code) => Self::new(code, code.to_string()),
             other => Self::new(other.rdkafka_error_code().unwrap_or(Code::Unknown), other.to_string()),
@@ -123,13 +121,17 @@ impl Kafka {
         format!("{}-control", self.prefix())
     }
 
-    /// Whether the topic is Kafka's own or this cluster's, and so not for a topology to name.
+    /// Whether the topic is Kafka's own, a registry's or any Millrace cluster's, and so not for a topology to name.
     pub fn is_internal(&self, topic: &str) -> bool {
-        let ours = topic.strip_prefix(self.prefix()).filter(|rest| rest.starts_with('-'));
+        let is_ours = topic.strip_prefix(self.prefix()).is_some_and(|rest| rest.starts_with('-'));
+        let is_incarnation = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let serves_a_node = topic.ends_with("-changelog") || topic.ends_with("-repartition");
         topic.starts_with("__")
-            || ours.is_some_and(|rest| {
-                rest == "-control" || rest.ends_with("-changelog") || rest.ends_with("-repartition")
-            })
+            || topic.starts_with("_confluent")
+            || topic == "_schemas"
+            || topic == self.control_topic()
+            || topic.starts_with("millrace") && topic.ends_with("-control")
+            || serves_a_node && (is_ours || topic.split('-').skip(2).any(is_incarnation))
     }
 
     /// Asks a broker now, and answers within a second.

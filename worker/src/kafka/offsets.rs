@@ -151,7 +151,10 @@ impl Kafka {
         for (topic, partition, offset) in offsets {
             list.add_partition_offset(topic, *partition as i32, Offset::Offset(*offset))?;
         }
-        block_on(self.0.admin.delete_records(&list, &admin_options()))?;
-        Ok(())
+        let answers = block_on(self.0.admin.delete_records(&list, &admin_options()))?;
+        answers.elements().iter().try_for_each(|answer| {
+            let code = |error: rdkafka::error::KafkaError| error.rdkafka_error_code().unwrap_or(Code::Unknown);
+            answer.error().map_err(|error| KafkaError::about(&format!("topic '{}'", answer.topic()), code(error)))
+        })
     }
 }

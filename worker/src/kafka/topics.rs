@@ -1,7 +1,6 @@
 //! Listing, creating and deleting topics.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
 use millrace_engine::SinkRules;
@@ -92,7 +91,7 @@ impl Kafka {
         }))
     }
 
-    /// Creates those that are missing, and waits until they can be seen.
+    /// Creates those that are missing, and waits until their leaders answer.
     pub fn ensure_topics(&self, specs: &[NewTopicSpec]) -> Result<(), KafkaError> {
         let names: Vec<_> = specs.iter().map(|spec| spec.name.as_str()).collect();
         let existing = self.describe(&names)?;
@@ -119,17 +118,7 @@ impl Kafka {
         }
         let partitions =
             missing.values().flat_map(|spec| (0..spec.partitions).map(|partition| (spec.name.as_str(), partition)));
-        let (partitions, missing, began): (Vec<_>, Vec<_>, _) =
-            (partitions.collect(), missing.keys().copied().collect(), Instant::now());
-        while self.describe(&missing)?.len() < missing.len() {
-            if began.elapsed() > REQUEST_TIMEOUT {
-                return Err(KafkaError::Unavailable("new topics have not reached every broker yet".into()));
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        // Waits for the leaders. Whoever uses the topics retries anyway, but more slowly.
-        self.list_offsets(&partitions, OffsetQuery::End).ok();
-        Ok(())
+        self.list_offsets(&partitions.collect::<Vec<_>>(), OffsetQuery::End).map(drop)
     }
 
     pub fn delete_topics(&self, names: &[String]) -> Result<(), KafkaError> {

@@ -13,6 +13,7 @@ use super::transaction::{Setback, Transactions};
 use super::watch::Watch;
 use crate::blueprint::Blueprint;
 use crate::counts::add_counts;
+use crate::dead_letters::Replayed;
 use crate::stores::Claim;
 use crate::wall_ms;
 use crate::worker::Shared;
@@ -28,6 +29,8 @@ pub struct Batch {
     pub stores: Weak<Vec<Claim>>,
     /// For each store, an offset that its changelog will have reached.
     pub checkpoints: Vec<i64>,
+    /// For each input that has the task's partition.
+    pub replayed: Vec<Replayed>,
     /// Every local store is to be stamped as current, changed or not.
     pub refresh: bool,
     /// What the task has written to in this transaction, to tell whom an error is about.

@@ -12,6 +12,8 @@ use crate::chores::SourceEnds;
 use crate::reader::{Consumers, Reader, Signal};
 use crate::trouble::Trouble;
 
+const LISTING_AGE_MS: i64 = 5_000;
+
 pub struct Input {
     /// `None` if the topic lacks the task's partition.
     pub reader: Option<Reader>,
@@ -67,6 +69,20 @@ impl Inputs {
 
     pub fn trouble(&self) -> Option<&Trouble> {
         self.readers().filter_map(Reader::trouble).max_by_key(|trouble| matches!(trouble, Trouble::Lasting(_)))
+    }
+
+    /// For a task that does not read. Its fetching stops once the queues are full, and with that its news of the ends.
+    pub fn listed_lag(&mut self, partition: u32) -> u64 {
+        let mut lag = 0;
+        for index in 0..self.all.len() {
+            let Input { reader: Some(reader), committed, .. } = &self.all[index] else { continue };
+            let (topic, from, fetched) =
+                (reader.topic().to_owned(), committed.offset, reader.lag_from(committed.offset));
+            let recent = self.source_end(&topic, partition, crate::wall_ms() - LISTING_AGE_MS);
+            let end = recent.or_else(|| self.source_end(&topic, partition, 0));
+            lag += fetched.unwrap_or(0).max(end.map_or(0, |end| (end - from).max(0) as u64));
+        }
+        lag
     }
 
     /// Of the inputs that `counts` picks; one whose end is not known yet counts as `unknown`.

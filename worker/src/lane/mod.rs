@@ -4,6 +4,7 @@ mod blame;
 mod committer;
 mod inputs;
 mod pacing;
+mod replay;
 mod room;
 mod running;
 mod slot;
@@ -25,6 +26,7 @@ use self::running::Running;
 use self::slot::{Slot, Surroundings};
 use self::transaction::Setback;
 use crate::reader::{Consumers, Signal};
+use crate::trouble::Trouble;
 use crate::wall_ms;
 use crate::worker::{Orders, Shared};
 
@@ -168,6 +170,9 @@ impl Lane {
         if let Err(Setback::Lost(reason)) = &outcome {
             self.replace_producer(reason);
             return true;
+        }
+        if let Err(Setback::Aborted { culprit, trouble: Trouble::Passing(reason) }) = &outcome {
+            tracing::info!(culprit, reason, "a transaction was aborted, and is done again");
         }
         let mut changed = outcome.is_err();
         self.in_transaction = if then == Then::StayOpen && outcome.is_ok() { batches.len() } else { 0 };

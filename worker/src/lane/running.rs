@@ -12,6 +12,7 @@ use millrace_statestore::Backend;
 use super::committer::Batch;
 use super::inputs::Inputs;
 use super::pacing::Pacer;
+use super::replay::Replayer;
 use super::room::Size;
 use crate::blueprint::Blueprint;
 use crate::kafka::MAX_RECORD_BYTES;
@@ -45,6 +46,7 @@ pub enum Ending {
 pub struct Running {
     task: Task,
     pub inputs: Inputs,
+    replayer: Replayer,
     blueprint: Arc<Blueprint>,
     stores: Arc<Vec<Claim>>,
     /// For each store, an offset that the next record of its changelog cannot lie below.
@@ -81,7 +83,7 @@ impl Running {
         opened: Opened,
         cache_bytes: usize,
     ) -> Result<Self, Trouble> {
-        let Opened { positions, stores, globals, sink_rules } = opened;
+        let Opened { positions, stores, globals, rules, replayed } = opened;
         let partition = grant.task.partition;
         let inputs = Inputs::new(blueprint, &grant.task, &positions, consumers, &shared.source_ends);
         let setup = TaskSetup {
@@ -93,18 +95,21 @@ impl Running {
             functions: &blueprint.functions,
             cache_bytes,
             max_record_bytes: MAX_RECORD_BYTES,
-            sink_rules,
+            sink_rules: rules.sinks,
         };
-        let task =
+        let mut task =
             Task::new(&blueprint.plan, grant.task.sub as usize, partition, setup).map_err(|error| match error {
                 SetupError::Store(error) => error.into(),
                 other => Trouble::lasting(other.to_string()),
             })?;
+        task.set_topic_rules(rules.dead_letters, rules.computed);
+        let replayer = Replayer::new(&mut task, &grant.task, blueprint, replayed, consumers, &inputs.signal);
         let checkpoints: Vec<_> =
             stores.iter().map(|claim| claim.store.checkpoint().offsets.first().copied().unwrap_or(0)).collect();
         Ok(Self {
             task,
             inputs,
+            replayer,
             blueprint: blueprint.clone(),
             stores: Arc::new(stores),
             changelog_floors: checkpoints.clone(),
@@ -166,14 +171,18 @@ impl Running {
             return false;
         }
         let began = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(|| slice(&mut self.task, &mut self.inputs, wall_ms, limit)));
+        let mut has_letters = false;
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            has_letters = !draining && self.replayer.work(&mut self.task, wall_ms, limit)?;
+            slice(&mut self.task, &mut self.inputs, wall_ms, limit)
+        }));
         self.busy += began.elapsed();
         if let (Some(pace), Ok(Ok(progress))) = (self.task.pace(), &outcome) {
             self.pacer.note(pace, *progress, now);
         }
         (self.more, self.outage) = (false, None);
         match outcome {
-            Ok(Ok(progress)) => self.more = progress.records > 0 && !progress.drained,
+            Ok(Ok(progress)) => self.more = has_letters || progress.records > 0 && !progress.drained,
             Ok(Err(Halt::Outage(reason))) => (self.more, self.outage) = (true, Some((reason, Instant::now()))),
             Ok(Err(Halt::Record(failure))) => {
                 let topic = failure
@@ -206,6 +215,9 @@ impl Running {
         if let Err(lost) = self.stores.iter().try_for_each(|claim| claim.store.check()) {
             return self.break_off(lost.into());
         }
+        if let Some(trouble) = self.replayer.tend(now).filter(|_| self.ending.is_none()) {
+            return self.break_off(trouble);
+        }
         let global = self.blueprint.global_trouble.lock().clone();
         match self.inputs.trouble().filter(|trouble| matches!(trouble, Trouble::Lasting(_))).or(global.as_ref()) {
             Some(Trouble::Lasting(failure)) if self.ending.is_none() => {
@@ -218,7 +230,18 @@ impl Running {
     }
 
     pub fn has_uncommitted_work(&self) -> bool {
-        matches!(self.ending, None | Some(Ending::Failed(_))) && (self.opened.is_some() || self.task.has_changes())
+        matches!(self.ending, None | Some(Ending::Failed(_))) && self.has_changes()
+    }
+
+    fn has_changes(&self) -> bool {
+        self.opened.is_some() || self.replayer.has_moved || self.task.has_changes()
+    }
+
+    pub fn lag(&mut self, grant: &Grant) -> u64 {
+        match self.ending.is_some() || grant.mode == GrantMode::Pause {
+            true => self.inputs.listed_lag(grant.task.partition),
+            false => self.inputs.lag(0, |_| true),
+        }
     }
 
     /// When the task last sealed, and how long after that it wants to again. `None` if it has no reason to.
@@ -257,7 +280,7 @@ impl Running {
     }
 
     pub fn seal(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> Batch {
-        self.awaits_last_commit = self.opened.is_some() || self.task.has_changes();
+        (self.awaits_last_commit, self.replayer.has_moved) = (self.has_changes(), false);
         let sealed = self.task.seal(wall_ms);
         // Delivery reports would cost a callback for each record. Counting gives a lower bound, and as replaying a
         // changelog's records a second time changes nothing, that is all that a checkpoint needs.
@@ -291,6 +314,7 @@ impl Running {
             sealed,
             stores: Arc::downgrade(&self.stores),
             checkpoints: self.checkpoints.clone(),
+            replayed: self.replayer.progress(),
             refresh,
             topics,
             backlog_time: None,
@@ -316,7 +340,11 @@ impl Running {
         if let Some(Ending::Failed(failure)) =
             self.ending.as_ref().filter(|_| !self.has_uncommitted_work() && !self.awaits_last_commit)
         {
-            return TaskState::Failed((**failure).clone());
+            // With nothing left in its repartition topics, it is not in the way of the edit that mends it.
+            return match grant.mode == GrantMode::Drain && self.inputs.lag(1, |input| input.is_repartition) == 0 {
+                true => TaskState::Draining { remaining: 0, written: self.repartition_commits },
+                false => TaskState::Failed((**failure).clone()),
+            };
         }
         match (grant.mode, &self.outage, self.inputs.trouble()) {
             (GrantMode::Pause, ..) if settled => TaskState::Paused,

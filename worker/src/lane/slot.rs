@@ -46,6 +46,7 @@ pub struct Slot {
     /// When its offsets are to be committed again, if it is not running then.
     keep_offsets_at: Instant,
     pub is_keeping_offsets: bool,
+    has_logged_failure: bool,
     lag: u64,
     load_micros: u32,
 }
@@ -70,6 +71,7 @@ impl Slot {
             disk_failed_at: None,
             keep_offsets_at: Instant::now() + RECOMMIT_INTERVAL,
             is_keeping_offsets: false,
+            has_logged_failure: false,
             lag: 0,
             load_micros: 0,
         }
@@ -219,14 +221,14 @@ impl Slot {
     /// `commit_trouble` is what holds up the lane's transaction, if anything does.
     pub fn report(&mut self, commit_trouble: Option<&str>) -> TaskReport {
         let stalled = self.setback.as_deref().map(|reason| TaskState::Stalled { reason: reason.to_owned() });
-        let state = match &self.phase {
+        let state = match &mut self.phase {
             Phase::Waiting { .. } => stalled.unwrap_or(TaskState::Restoring { done: 0, total: 0 }),
             Phase::Opening(ticket) => match (&*ticket.stage.lock(), stalled) {
                 (&Stage::Loading { done, total }, _) if done < total => TaskState::Restoring { done, total },
                 (_, stalled) => stalled.unwrap_or(TaskState::Restoring { done: 0, total: 0 }),
             },
             Phase::Running(running) => {
-                self.lag = running.inputs.lag(0, |_| true);
+                self.lag = running.lag(&self.grant);
                 let held_up = commit_trouble.map(|reason| TaskState::Stalled { reason: reason.to_owned() });
                 match running.state(&self.grant) {
                     failed @ TaskState::Failed(_) => failed,
@@ -236,6 +238,12 @@ impl Slot {
             Phase::Failed(failure) => TaskState::Failed((**failure).clone()),
             Phase::Released => TaskState::Released,
         };
+        if let TaskState::Failed(Failure { node, topic, offset, .. }) = &state
+            && !std::mem::replace(&mut self.has_logged_failure, true)
+        {
+            // The cause may quote a record.
+            tracing::error!(task = %self.grant.task, node, topic, offset, "a task has failed; its status says why");
+        }
         TaskReport {
             task: self.grant.task.clone(),
             epoch: self.grant.epoch,

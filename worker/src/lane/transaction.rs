@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_engine::{Destination, Headers, OutputRecord, Placement};
+use millrace_engine::{Destination, Headers, OutputRecord, Placement, SinkRules};
 use millrace_protocol::{LaneId, TaskId};
 use rdkafka::TopicPartitionList;
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -14,7 +14,7 @@ use rdkafka::producer::Producer as _;
 
 use super::committer::{Batch, Then};
 use super::watch::Watch;
-use crate::blueprint::Blueprint;
+use crate::blueprint::{Blueprint, USUAL_RULES};
 use crate::deploy::{dead_letter_spec, sink_spec};
 use crate::kafka::{BATCH_BYTES, Producer, is_refusal};
 use crate::positions::{self, Note};
@@ -62,12 +62,29 @@ struct Target {
     name: String,
     topic: Topic<Producer>,
     partitions: u32,
+    rules: SinkRules,
     /// We flush before a partition has more than one batch waiting: librdkafka spins while a second waits for its turn,
     /// and does not know that a topic takes only small ones.
     batch_bytes: usize,
     /// For each partition, the bytes queued since a flush, and the count of flushes then.
     queued: Vec<Cell<(usize, u64)>>,
     looked_up: Instant,
+}
+
+impl Target {
+    /// For a topic whose rules the task may not know. It opens again with them, and the record then goes to `onError`.
+    fn check(&self, record: &OutputRecord, blueprint: &Blueprint) -> Result<(), Setback> {
+        if self
+            .rules
+            .refusal(record.bytes(), record.key.is_some(), || record.timestamp.saturating_sub(wall_ms()))
+            .is_none()
+        {
+            return Ok(());
+        }
+        blueprint.strict_topics.lock().insert(self.name.clone());
+        let trouble = Trouble::Passing(format!("topic '{}' would refuse a record; reading its settings", self.name));
+        Err(Setback::Aborted { culprit: Some(self.name.clone()), trouble })
+    }
 }
 
 #[derive(Default)]
@@ -197,6 +214,9 @@ impl Transactions {
                 }
             };
             let target = &resolved[index].1;
+            if matches!(record.destination, Destination::Computed(_) | Destination::DeadLetter) {
+                target.check(&record, blueprint)?;
+            }
             let partition = match record.placement {
                 Placement::Hash(hash) => hash % target.partitions,
                 Placement::Exact(partition) => partition,
@@ -254,7 +274,7 @@ impl Transactions {
 
     fn send_offsets(&mut self, batches: &[Batch]) -> Result<(), Setback> {
         let mut groups: BTreeMap<&str, TopicPartitionList> = BTreeMap::new();
-        for Batch { grant, blueprint, sealed, checkpoints, backlog_time, .. } in batches {
+        for Batch { grant, blueprint, sealed, checkpoints, backlog_time, replayed, .. } in batches {
             let note = Note {
                 epoch: grant.epoch,
                 skip: 0,
@@ -262,7 +282,7 @@ impl Transactions {
                 changelog_total: checkpoints.iter().sum(),
                 backlog_time: *backlog_time,
             };
-            let offsets = groups.entry(&blueprint.names.stem).or_default();
+            let (offsets, mut replayed) = (groups.entry(&blueprint.names.stem).or_default(), replayed.iter());
             for (topic, position) in
                 blueprint.input_topics(grant.task.sub, grant.task.partition).iter().zip(&sealed.positions)
             {
@@ -272,7 +292,7 @@ impl Transactions {
                         .or_default()
                         .read_by
                         .get_or_insert_with(|| blueprint.names.stem.clone());
-                    positions::add(offsets, topic, grant.task.partition, *position, note);
+                    positions::add(offsets, topic, grant.task.partition, *position, note, replayed.next());
                 }
             }
         }
@@ -396,6 +416,7 @@ impl Transactions {
             name: name.to_owned(),
             topic,
             partitions,
+            rules: limits.get(name).copied().unwrap_or(USUAL_RULES),
             batch_bytes,
             queued,
             looked_up: Instant::now(),

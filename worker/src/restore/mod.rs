@@ -273,7 +273,7 @@ impl Restorer {
             }
         }
         stores.iter().for_each(|claim| claim.set(Freshness::Current));
-        let (positions, sink_rules) = (request.survey.positions.clone(), request.survey.sink_rules.clone());
-        Ok(Stage::Ready(Opened { positions, stores, globals, sink_rules }))
+        let opening::Survey { positions, rules, replayed, .. } = request.survey.clone();
+        Ok(Stage::Ready(Opened { positions, stores, globals, rules, replayed }))
     }
 }

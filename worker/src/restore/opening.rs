@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Weak};
 
-use millrace_engine::{Position, SinkRules};
+use millrace_engine::Position;
 use millrace_protocol::{Epoch, Grant};
 use millrace_statestore::Backend;
 use parking_lot::Mutex;
 
-use crate::blueprint::Blueprint;
+use crate::blueprint::{Blueprint, TopicRules};
+use crate::dead_letters::Replayed;
 use crate::deploy::{check_source, how_to_reset};
 use crate::positions::{self, Note};
 use crate::reader::Signal;
@@ -26,7 +27,8 @@ pub struct Opened {
     pub positions: Vec<Position>,
     pub stores: Vec<Claim>,
     pub globals: Vec<Arc<dyn Backend>>,
-    pub sink_rules: Vec<SinkRules>,
+    pub rules: TopicRules,
+    pub replayed: Vec<Replayed>,
 }
 
 /// A lane's wish to run a task. Dropping it calls the work off.
@@ -46,11 +48,13 @@ pub struct Request {
 }
 
 /// Where Kafka says that the task stands.
+#[derive(Clone)]
 pub struct Survey {
     pub positions: Vec<Position>,
     /// The first and the end offset of each changelog.
     pub changelogs: Vec<(i64, i64)>,
-    pub sink_rules: Vec<SinkRules>,
+    pub rules: TopicRules,
+    pub replayed: Vec<Replayed>,
     /// No input has a committed offset, which is right only for a task with no state.
     pub never_committed: bool,
 }
@@ -92,8 +96,8 @@ fn survey(shared: &Shared, grant: &Grant, blueprint: &Blueprint) -> Result<Surve
     let topics = blueprint.input_topics(sub, partition);
     let inputs: Vec<_> = topics.iter().flatten().map(|topic| (topic.as_str(), partition)).collect();
     check_topics(kafka, blueprint, &inputs)?;
-    let mut committed: Vec<_> =
-        kafka.group_offsets(&blueprint.names.stem, &inputs)?.iter().map(positions::read).collect();
+    let offsets = kafka.group_offsets(&blueprint.names.stem, &inputs)?;
+    let mut committed: Vec<_> = offsets.iter().map(positions::read).collect();
     check_offsets(shared, blueprint, &inputs, &mut committed)?;
     let newest = committed.iter().flatten().map(|(_, note)| *note).max_by_key(|note| note.epoch).unwrap_or_default();
     if newest.epoch > grant.epoch {
@@ -128,7 +132,8 @@ fn survey(shared: &Shared, grant: &Grant, blueprint: &Blueprint) -> Result<Surve
     Ok(Survey {
         positions: positions.collect(),
         changelogs: starts.into_iter().zip(ends).collect(),
-        sink_rules: blueprint.sink_rules(kafka)?,
+        rules: blueprint.topic_rules(kafka)?,
+        replayed: kafka.resume_replay(&blueprint.deployment, &offsets)?,
         never_committed: never_committed && !moved,
     })
 }

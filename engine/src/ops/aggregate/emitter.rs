@@ -108,7 +108,7 @@ impl Emitter {
             return Ok(());
         }
         let key = Value::windowed(row.spelling.key(key)?, start, end);
-        cx.forward_held(&Record::new(&key, &row.content.result(self.declared.as_ref()), row.timestamp))
+        cx.forward_final(&Record::new(&key, &row.content.result(self.declared.as_ref()), row.timestamp))
     }
 
     pub fn flush(&self, cx: &mut Context) -> Outcome {

@@ -12,6 +12,7 @@ use crate::formula::Formula;
 use crate::ops::stateless::operator;
 use crate::ops::table::Table;
 use crate::ops::{Built, Workshop};
+use crate::receipt::Spot;
 use crate::record::Record;
 use crate::stored::{KeyBuffer, Row, tag};
 use crate::time::{Clock, WaitingRoom};
@@ -107,6 +108,10 @@ impl Operator for LookupJoin {
         self.catch_up(cx)
     }
 
+    fn redo(&mut self, _: usize, record: &Record, cx: &mut Context) -> Outcome {
+        self.lookup.join(record, cx)
+    }
+
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {
         let Some(Delay { grace, clock, waiting }) = &self.delay else { return Ok(()) };
         cx.fire_due(Urgency::MayWait, |cx| {
@@ -114,7 +119,7 @@ impl Operator for LookupJoin {
                 return Ok(false);
             };
             let record = due.value.as_record();
-            cx.release(&record, |cx| self.lookup.join(&record, cx))?;
+            cx.release_from(Spot::Waiting(LEFT), &record, |cx| self.lookup.join(&record, cx))?;
             Ok(true)
         })
     }

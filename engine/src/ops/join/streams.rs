@@ -12,6 +12,7 @@ use crate::fault::Outcome;
 use crate::flow::{Context, Hold, Operator, Urgency};
 use crate::formula::Formula;
 use crate::ops::{Built, Workshop, line};
+use crate::receipt::Spot;
 use crate::record::Record;
 use crate::stored::{KeyBuffer, Spelling, tag};
 use crate::time::{Clock, NEVER, WaitingRoom};
@@ -93,7 +94,7 @@ impl Sides {
             let Some((time, side)) = oldest else { return Ok(false) };
             if let Some(due) = self.unmatched[side].queue.pop(cx.state, time)? {
                 let record = due.value.as_record();
-                cx.release(&record, |cx| self.give(side, &record, &NULL, time, cx))?;
+                cx.release_from(Spot::Waiting(side), &record, |cx| self.give(side, &record, &NULL, time, cx))?;
             }
             Ok(true)
         })
@@ -194,6 +195,10 @@ impl Operator for StreamJoin {
             sides.give(side, record, &NULL, timestamp, cx)?;
         }
         self.tidy(now, cx)
+    }
+
+    fn redo(&mut self, side: usize, record: &Record, cx: &mut Context) -> Outcome {
+        self.sides.give(side, record, &NULL, record.timestamp, cx)
     }
 
     fn catch_up(&mut self, cx: &mut Context) -> Outcome {
