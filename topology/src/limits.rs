@@ -18,4 +18,5 @@ pub const MAX_PATHS: u64 = 10_000;
 pub const MAX_DIAGNOSTICS: usize = 200;
 /// How deep the lists and objects of a file may nest.
 pub const MAX_NESTING: usize = 128;
+pub const MAX_YAML_VALUES: usize = 50_000;
 pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;

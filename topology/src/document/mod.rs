@@ -130,8 +130,14 @@ fn read_json(text: &str) -> Result<Json, Unreadable> {
 }
 
 fn yaml_options() -> serde_saphyr::Options {
+    // Aliases count as what they stand for, so a few lines cannot grow past what a large file holds.
+    let budget = serde_saphyr::budget! {
+        max_nodes: crate::limits::MAX_YAML_VALUES,
+        max_total_scalar_bytes: crate::limits::MAX_DOCUMENT_BYTES,
+        enforce_alias_anchor_ratio: false,
+    };
     // Without `strict_booleans`, a node named `n` or `on` would be a boolean.
-    serde_saphyr::options! { strict_booleans: true, with_snippet: false }
+    serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget }
 }
 
 fn read_yaml(text: &str) -> Result<Json, Unreadable> {
