@@ -19,8 +19,6 @@ use super::{
 };
 
 const POLL: Duration = Duration::from_millis(500);
-/// Under live input the lag is never nil for long.
-const CAUGHT_UP_LAG: u64 = 100;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -43,8 +41,8 @@ pub struct Patience {
     timeout: Option<SignedDuration>,
 }
 
-/// Tells when a topology has caught up. Under heavy input its lag is never small, so it is also enough that it has
-/// passed where its sources ended at first, and that the lag has stopped falling.
+/// Tells when a topology has caught up: it has passed where its sources ended at first, and its lag has stopped falling.
+/// Under live input the lag is never nil.
 #[derive(Default)]
 struct CatchUp {
     first_ends: Option<Vec<Value>>,
@@ -54,9 +52,11 @@ struct CatchUp {
 
 impl CatchUp {
     fn is_done(&mut self, session: &Session, name: &str, lag: u64) -> bool {
-        let is_steady = self.least_lag.is_some_and(|least| lag >= least);
-        self.least_lag = self.least_lag.into_iter().chain([lag]).filter(|lag| *lag > CAUGHT_UP_LAG).min();
-        let is_quiet = lag <= CAUGHT_UP_LAG || self.has_passed_first_ends(session, name) && is_steady;
+        if !self.has_passed_first_ends(session, name) {
+            return false;
+        }
+        let is_quiet = lag == 0 || self.least_lag.is_some_and(|least| lag >= least);
+        self.least_lag = self.least_lag.into_iter().chain([lag]).filter(|lag| *lag > 0).min();
         // One reading is not enough: a task that has just started may not know its lag yet.
         self.quiet_polls = if is_quiet { self.quiet_polls + 1 } else { 0 };
         self.quiet_polls == 3
