@@ -17,6 +17,7 @@ mod event_time;
 mod exactly_once;
 mod fidelity;
 mod functions;
+mod golden;
 mod isolation;
 mod lifecycle;
 mod offline;

@@ -1,5 +1,6 @@
 //! Runs a plan with no broker, on the same tasks as a worker: for files, tests and the editor's preview.
 
+mod resume;
 mod storage;
 mod topics;
 

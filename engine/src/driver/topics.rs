@@ -42,6 +42,14 @@ impl Log {
         (self.committed, self.read) = (position, self.read - done);
     }
 
+    pub fn resumed(committed: Position, messages: Vec<Message>) -> Self {
+        Self { messages: messages.into(), committed, read: 0 }
+    }
+
+    pub fn uncommitted(&self) -> Vec<Message> {
+        self.messages.iter().cloned().collect()
+    }
+
     pub fn rewind(&mut self) {
         self.read = 0;
     }
