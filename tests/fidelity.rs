@@ -122,14 +122,24 @@ impl<'a> Trial<'a> {
         let (nodes, poisoned, messages, unordered) = Default::default();
         let mut trial =
             Trial { world, node, dialect, suffix: format!("-{index}"), nodes, input, poisoned, messages, unordered };
-        ["recipes", "failures"]
-            .iter()
-            .flat_map(|rows| corpus[rows].as_array().unwrap())
-            .for_each(|recipe| trial.add(recipe));
-        for topic in TOPICS.into_iter().chain(["out", "dead", "sold-tea", "sold-jam"]) {
+        corpus["recipes"].as_array().unwrap().iter().for_each(|recipe| trial.add(recipe));
+        let mut inputs = TOPICS.map(String::from).to_vec();
+        // A failure undoes its record in the whole task, so each of these rows reads a copy of the orders.
+        for mut row in corpus["failures"].as_array().unwrap().iter().cloned() {
+            let topic = row["id"].clone();
+            let sources = row["nodes"].as_array_mut().unwrap().iter_mut().filter_map(|node| node.get_mut("topic"));
+            sources.for_each(|read| *read = topic.clone());
+            for order in corpus["input"].as_array().unwrap().iter().filter(|record| record["topic"] == "orders") {
+                trial.input.push(order.clone());
+                trial.input.last_mut().unwrap()["topic"] = topic.clone();
+            }
+            trial.add(&row);
+            inputs.push(topic.as_str().unwrap().into());
+        }
+        for topic in inputs.iter().map(String::as_str).chain(["out", "dead", "sold-tea", "sold-jam"]) {
             world.topic_with(&format!("{topic}{}", trial.suffix), 1, &[("retention.ms", "-1")]);
         }
-        TOPICS.into_iter().for_each(|topic| trial.produce(topic));
+        inputs.iter().for_each(|topic| trial.produce(topic));
         trial
     }
 
@@ -228,6 +238,9 @@ impl<'a> Trial<'a> {
     /// In a format that holds only the quantity, the item is tea when that is even.
     fn translate(&self, text: &str, field: &str) -> String {
         let mut text = if field == "topicExpression" { format!("{text} + '{}'", self.topic("")) } else { text.into() };
+        if field == "headers" && self.dialect.windowed.is_some() {
+            text = text.replace(": key}", ": key.key()}");
+        }
         for (root, read) in ROOTS.into_iter().flat_map(|root| Some((root, self.dialect.quantity?))) {
             let quantity = read.replace('@', root);
             text = text.replace(&format!("{root}.get('item')"), &format!("({quantity} % 2 == 0 ? 'tea' : 'jam')"));

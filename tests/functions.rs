@@ -15,12 +15,20 @@ fn code(name: &str) -> Vec<u8> {
     std::fs::read(example(name)).unwrap()
 }
 
-/// The example, with `###` in place of `***`.
+/// Another `#maskEmail`, which always gives `hidden`.
 fn second_version() -> Vec<u8> {
-    let mut code = code("mask-email");
-    let stars = code.windows(3).rposition(|bytes| bytes == b"***").unwrap();
-    code[stars..stars + 3].copy_from_slice(b"###");
-    code
+    let description = r#"{"params": [{"name": "email", "type": "string?"}], "result": "string?"}"#;
+    let text = format!(
+        r#"(module
+            (memory (export "memory") 1)
+            (data (i32.const 0) "\05\06\00\00\00hidden")
+            (data (i32.const 16) {description:?})
+            (func (export "millrace_v1_buffer") (param i32) (result i32) (i32.const 1024))
+            (func (export "millrace_v1_describe_maskEmail") (result i64) (i64.const {}))
+            (func (export "millrace_v1_call_maskEmail") (param i32 i32) (result i64) (i64.const 11)))"#,
+        (16 << 32) + description.len() as u64
+    );
+    wat::parse_str(text).unwrap()
 }
 
 fn upload(node: &Node, module: &str, code: Vec<u8>) -> Answer {
@@ -61,7 +69,7 @@ fn a_module_uploaded_to_one_node_runs_on_another_in_the_version_that_was_deploye
     front.put("/topologies/masking", &topology).expect(200);
     front.await_body("/functions/Masks", |module| module["outdated"] == json!([]));
     world.produce(&input, [("b", EMAIL)]);
-    assert_eq!(world.await_records(&output, 2)[1].value, "j###@example.com");
+    assert_eq!(world.await_records(&output, 2)[1].value, "hidden");
 
     front.delete("/topologies/masking");
     worker.delete("/functions/Masks").expect(204);
