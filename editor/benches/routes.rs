@@ -90,6 +90,11 @@ fn topology() -> Json {
     json!({"name": "shop", "nodes": nodes})
 }
 
+/// Unlike the clock, it leaves out the time that a busy machine gives to others.
+fn processor_time() -> Duration {
+    nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now().unwrap().into()
+}
+
 fn main() -> ExitCode {
     let editor = Editor::new(Codecs::default(), Some(Arc::new(Shop)));
     let session = Session { editor: &editor, functions: &Functions::default(), cancel: &Cancel::default() };
@@ -107,15 +112,20 @@ fn main() -> ExitCode {
     ];
     let mut met = true;
     for (name, route) in routes {
-        let time = |_| {
-            let began = Instant::now();
-            let bytes = route(&parse()).unwrap().len();
-            (began.elapsed(), bytes)
-        };
-        let mut times: Vec<_> = (0..REQUESTS).map(time).collect();
-        times.sort();
-        let ((p50, bytes), (p99, _)) = (times[REQUESTS / 2], times[REQUESTS * 99 / 100]);
-        println!("{name:<9} p50 {p50:>8.2?}  p99 {p99:>8.2?}  {bytes:>8} bytes");
+        let (mut waited, mut worked, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for _ in 0..REQUESTS {
+            let (began, worked_before) = (Instant::now(), processor_time());
+            bytes = route(&parse()).unwrap().len();
+            waited.push(began.elapsed());
+            worked.push(processor_time() - worked_before);
+        }
+        let [(p50, p99), (cpu_p50, cpu_p99)] = [waited, worked].map(|mut times| {
+            times.sort();
+            (times[REQUESTS / 2], times[REQUESTS * 99 / 100])
+        });
+        println!(
+            "{name:<9} p50 {p50:>8.2?}  p99 {p99:>8.2?}  CPU p50 {cpu_p50:>8.2?}  p99 {cpu_p99:>8.2?}  {bytes:>8} bytes"
+        );
         met &= p99 < TARGET;
     }
     ExitCode::from(u8::from(!met))

@@ -144,7 +144,7 @@ impl View<'_> {
             cause: effect.cause.filter(|cause| *cause < self.limit).map(|cause| earlier + cause),
             topic: effect.topic.clone().or(shown.topic.clone()),
             undone: effect.undone,
-            pair: effect.pair.clone(),
+            pair: effect.pair.as_deref().cloned(),
             ..shown
         }
     }
@@ -172,7 +172,7 @@ impl View<'_> {
             .collect();
         for failure in self.observed.failures.iter().filter(|failure| self.is_certain(&failure.seen)) {
             if let Some(record) = failure.cause.and_then(|cause| shown.get_mut(cause)) {
-                (record.error, record.pair) = (Some(failure.message.clone()), failure.pair.clone());
+                (record.error, record.pair) = (Some(failure.message.clone()), failure.pair.as_deref().cloned());
             }
         }
         // A table that is only looked up sends the join nothing, and a node that cannot run is sent nothing.

@@ -39,6 +39,12 @@ impl Headers {
 
     /// The map that `#headers` is: each name's last value, as text if it is UTF-8.
     pub fn to_value(&self) -> Value {
+        thread_local! {
+            static NO_HEADERS: Value = Value::map::<Value>([]);
+        }
+        if self.is_empty() {
+            return NO_HEADERS.with(Value::clone);
+        }
         let shown = |bytes: &[u8]| str::from_utf8(bytes).map_or_else(|_| Value::bytes(bytes), Value::str);
         Value::map(
             self.iter().map(|(name, value)| (Value::str(String::from_utf8_lossy(name)), value.map(shown).into())),

@@ -1,4 +1,5 @@
-//! Times an expression that calls the example function with a short string.
+//! Times an expression that calls the example function with a short string. The figure is the best of many short
+//! rounds, since one of them runs undisturbed even on a busy machine.
 
 #[path = "../tests/functions/support.rs"]
 mod support;
@@ -12,8 +13,8 @@ use millrace_functions::Library;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const ROUNDS: usize = 5;
-const CALLS: u32 = 300_000;
+const ROUNDS: usize = 1_000;
+const CALLS: u32 = 1_000;
 
 fn main() {
     let library = Library::from_files(&[support::example("mask-email").to_string_lossy()]).unwrap();

@@ -11,6 +11,7 @@ use super::Context;
 use super::cast::{Cast, Standing};
 use super::doubts::Doubts;
 use crate::PreviewPair;
+use crate::outside::SAMPLES_PER_SOURCE;
 
 /// Of each kind, for each node.
 const MAX_KEPT_RECORDS: usize = 10_000;
@@ -40,7 +41,7 @@ pub struct Effect {
     pub topic: Option<String>,
     pub cause: Option<usize>,
     pub undone: bool,
-    pub pair: Option<PreviewPair>,
+    pub pair: Option<Box<PreviewPair>>,
 }
 
 impl Effect {
@@ -55,7 +56,7 @@ pub struct Failure {
     pub message: String,
     pub field: Option<String>,
     pub error: Option<EvalError>,
-    pub pair: Option<PreviewPair>,
+    pub pair: Option<Box<PreviewPair>>,
 }
 
 #[derive(Default)]
@@ -71,7 +72,7 @@ pub struct Observed {
     /// What its twin gave.
     pub twin: Vec<Effect>,
     /// What a join's joiner was last given, until the result or the failure takes it.
-    pub pair: Option<PreviewPair>,
+    pub pair: Option<Box<PreviewPair>>,
 }
 
 impl Observed {
@@ -115,7 +116,7 @@ impl Observed {
                 let context = Context { sample: seen.sample, assumed: seen.assumed, values: bindings };
                 if matches!(&node.op, Op::Join(join) if join.joiner.field == field) {
                     let [left, right] = [Var::LeftValue, Var::RightValue].map(|side| context.get(side).clone());
-                    self.pair = Some(PreviewPair { left, right });
+                    self.pair = Some(Box::new(PreviewPair { left, right }));
                 }
                 keep(self.evaluations.entry(field).or_default(), context);
             }
@@ -139,6 +140,9 @@ impl Observed {
 }
 
 fn keep<T>(list: &mut Vec<T>, item: T) {
+    if list.is_empty() {
+        list.reserve(SAMPLES_PER_SOURCE);
+    }
     if list.len() < MAX_KEPT_RECORDS {
         list.push(item);
     }
