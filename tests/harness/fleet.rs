@@ -40,7 +40,7 @@ pub fn await_whole(nodes: &[Node]) {
 /// The index of the node that leads.
 #[track_caller]
 pub fn leader(nodes: &[Node]) -> usize {
-    let named = || nodes[0].get("/cluster").body["leader"].take();
+    let named = || nodes[0].get("/cluster").body["leader"].clone();
     eventually("a leader", || {
         let named = named();
         nodes.iter().position(|node| named == node.address).ok_or(named)
