@@ -225,3 +225,13 @@ fn a_column_that_debezium_left_out_comes_from_the_stored_row_or_fails() {
         );
     }
 }
+
+#[test]
+fn a_value_that_cannot_be_compared_fails_alone_and_not_with_its_hopping_windows() {
+    let window = json!({"type": "hopping", "size": 30, "advance": 10, "grace": 0});
+    let max = json!({"op": "aggregate", "fields": {"max": {"fn": "max"}}, "window": window, "emit": "final"});
+    let mut run = Run::new(&around(max, json!({"onError": "skip"})));
+    run.send("in", "a", 1, 105).send("in", "a", "x", 115).send("in", "a", 2, 125).send("in", "b", 0, 200);
+    assert_eq!(run.values(), [1, 1, 2, 2, 2].map(|max| json!({"max": max})));
+    assert_eq!(run.dropped("it", DropReason::Skipped), 1);
+}

@@ -126,7 +126,7 @@ fn a_foreign_key_may_be_a_header_and_its_joiner_sees_those_of_the_change() {
 }
 
 #[test]
-fn a_version_that_fails_a_filter_is_superseded_past_other_nodes_and_a_repartition() {
+fn a_version_that_fails_a_filter_is_superseded_past_other_nodes() {
     for key_format in ["string", "json"] {
         let mut run = run(json!([
             {"id": "in", "op": "stream", "topic": "in", "keyFormat": key_format},

@@ -106,6 +106,11 @@ impl Declared {
         Self { fields: fields.to_vec(), layout: Layout::open(fields.iter().map(|field| &field.name)) }
     }
 
+    /// Whether a merge fails on values of different kinds.
+    pub fn compares(&self) -> bool {
+        self.fields.iter().any(|field| matches!(field.function, Function::Min | Function::Max | Function::TopK { .. }))
+    }
+
     pub fn merge(&self, earlier: &Totals, later: &Totals) -> Outcome<Totals> {
         let fields = self.fields.iter().enumerate().map(|(index, field)| {
             merge(&field.function, total(earlier, index), total(later, index)).map_err(|error| failure(field, error))

@@ -192,6 +192,13 @@ impl Slicing for Panes {
         let slot = cx.state.slot(self.panes, &Key::of(key).time(self.hops.pane_start(record.timestamp)))?;
         let pane = cx.state.value(slot);
         let (is_new, pane) = (pane.is_none(), core.fold.add_to_row(side, pane, record)?);
+        if let Some(declared) = core.fold.declared().filter(|declared| is_new && declared.compares()) {
+            // A value that cannot be compared with its key's others fails now and alone, not later with all its windows.
+            let last_end = self.hops.last_start(record.timestamp).saturating_add(self.hops.size);
+            for other in self.between(cx.state, key, (first_open, last_end), 1)? {
+                merge_rows(Some(declared), cx.state.value(other), Some(&pane))?;
+            }
+        }
         cx.state.set(slot, Some(pane))?;
         if is_new {
             self.plan_window(cx.state, key, first_open)?;
