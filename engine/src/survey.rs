@@ -90,8 +90,8 @@ impl<'a> Survey<'a> {
         self.0.downstream(id).into_iter().any(|later| self.keeps_clock(later))
     }
 
-    /// The steps that set the timestamps of a source's records, if none gets to a clock or a repartition without.
-    /// The source's time is then the greatest that they have set.
+    /// The steps that set the timestamps of a source's records, if none gets to a clock or a repartition without,
+    /// and all lead to the same clocks. The source's time is then the greatest that they have set.
     pub fn restampers(self, source: StepId) -> BTreeSet<StepId> {
         let sets_time = |id| self.op(id).new_timestamp().is_some();
         let needs_time = |id| self.keeps_clock(id) || self.marked_repartition(id).is_some();
@@ -101,7 +101,9 @@ impl<'a> Survey<'a> {
             && self.0.topology.config.idle_timeout.is_none()
             && !found.iter().any(|&id| needs_time(id));
         found.retain(|&id| counts && sets_time(id) && self.leads_to_a_clock(id));
-        found
+        let clocks = |&id| self.0.downstream(id).into_iter().filter(|&later| self.keeps_clock(later)).collect();
+        let have_the_same_clocks = found.iter().map(clocks).collect::<BTreeSet<Vec<_>>>().len() == 1;
+        if have_the_same_clocks { found } else { BTreeSet::new() }
     }
 
     /// The step and those of its own sub-topology whose records reach it with no repartition between.

@@ -80,7 +80,7 @@ impl Task {
     /// Whether a seal would have anything to commit.
     pub fn has_changes(&self) -> bool {
         self.positions != self.sealed_positions
-            || self.output_bytes() > 0
+            || self.output_bytes() + self.flow.batch.join_memory.unflushed_bytes > 0
             || self.flow.state.dirty_bytes() > self.deferred_state_bytes
             || !self.is_halted
                 && (self.flow.batch.owes_flush || self.timeline.has_news(&self.flow.state, &self.positions))
@@ -116,7 +116,7 @@ impl Task {
     /// Ends the open batch. The task can go on at once, but cannot seal again until [`Task::committed`].
     pub fn seal(&mut self, wall_ms: i64) -> Sealed {
         self.flow.batch.wall_ms = wall_ms;
-        (self.flow.batch.join_memory.taken_bytes, self.flow.batch.join_memory.unflushed_bytes) = (0, 0);
+        self.flow.batch.join_memory.taken_bytes = 0;
         let flushed = self.pass(Pass::Seal);
         self.flow.batch.owes_flush = flushed.is_err();
         if let Err(halt) = flushed {
@@ -127,6 +127,7 @@ impl Task {
             }
         }
         self.flow.stages.iter_mut().for_each(|stage| stage.operator.sealed());
+        self.flow.batch.join_memory.unflushed_bytes = 0;
         let (mut sealed, Flow { state, batch, .. }) = (self.take_output(wall_ms), &mut self.flow);
         sealed.changes.resize_with(self.plan.subs[self.sub].stores.len(), Default::default);
         if state.dirty_bytes() >= self.deferred_state_bytes {

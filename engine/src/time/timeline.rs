@@ -108,7 +108,7 @@ impl Timeline {
     /// Visits the steps in order, so that an operator's results arrive before the time that released them.
     pub fn pass(&mut self, pass: Pass, flow: &mut Flow, positions: &[Position]) -> Outcome {
         let Some(wall_ms) = self.idleness.as_ref().map(Idleness::checked_at) else {
-            return (0..self.steps.len()).try_for_each(|index| self.catch_up(index, pass, flow));
+            return (0..self.steps.len()).try_for_each(|index| self.catch_up(index, NEVER, pass, flow));
         };
         self.readings.fill(Reading::NONE);
         for lane in &self.lanes.all {
@@ -123,9 +123,8 @@ impl Timeline {
             let input =
                 step.parents.iter().fold(self.readings[index], |input, &parent| input.meet(self.readings[parent]));
             let readers = step.slow_readers.iter().map(|&reader| flow.state.read(self.steps[reader].frontier));
-            let time = readers.fold(input.time(wall_ms), i64::min);
-            let time = flow.state.raise(step.frontier, time);
-            self.catch_up(index, pass, flow)?;
+            self.catch_up(index, readers.fold(input.time(wall_ms), i64::min), pass, flow)?;
+            let time = flow.state.read(step.frontier);
             self.readings[index] = match flow.stages[index].operator.hold(&mut flow.state, time)? {
                 _ if step.lanes.is_empty() => Reading::NONE,
                 _ if flow.batch.unfinished => Reading { least: Some(NEVER), holding: true, ..input },
@@ -185,13 +184,15 @@ impl Timeline {
         self.steps.iter().zip(&plan.subs[sub].steps).filter_map(status).collect()
     }
 
-    fn catch_up(&self, index: usize, pass: Pass, flow: &mut Flow) -> Outcome {
-        let (operator, mut cx) = flow.enter(index);
-        if operator.work_off(&mut cx)?
-            && let Some(clock) = self.steps[index].clock
-        {
-            clock.follow(cx.state);
-            operator.catch_up(&mut cx)?;
+    /// Moves the step's frontier to `time`, once it has taken the records that came before.
+    fn catch_up(&self, index: usize, time: i64, pass: Pass, flow: &mut Flow) -> Outcome {
+        let (step, (operator, mut cx)) = (&self.steps[index], flow.enter(index));
+        if operator.work_off(&mut cx)? {
+            cx.state.raise(step.frontier, time);
+            if let Some(clock) = step.clock {
+                clock.follow(cx.state);
+                operator.catch_up(&mut cx)?;
+            }
         }
         if pass == Pass::Seal { operator.flush(&mut cx) } else { Ok(()) }
     }

@@ -115,3 +115,19 @@ fn deduplicate_sees_where_its_records_lay() {
     (0..4).for_each(|value| _ = run.send("in", "a", value, 0));
     assert_eq!(run.values(), [0, 2]);
 }
+
+#[test]
+fn a_later_timestamp_set_for_another_window_closes_nothing_here() {
+    let window = json!({"type": "tumbling", "size": 100, "grace": 0});
+    let topology = counting(json!([
+        {"id": "in", "op": "stream", "topic": "in"},
+        {"id": "ordered", "op": "mapValues", "from": "in", "value": "1", "timestamp": "value"},
+        {"id": "orders", "op": "count", "from": "ordered", "window": window, "emit": "final"},
+        {"id": "timed", "op": "toStream", "from": "orders"},
+        {"id": "delivered", "op": "map", "from": "in", "key": "value", "value": "1", "timestamp": "value + 9000"},
+        {"id": "deliveries", "op": "count", "from": "delivered", "window": window},
+    ]));
+    let mut run = Run::on(&topology, 2, setup());
+    (0..5).for_each(|time| _ = run.send("in", "k", 100 * time, 100 * time));
+    assert_eq!(run.dropped("orders", DropReason::Late), 0);
+}

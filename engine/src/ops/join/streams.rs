@@ -119,6 +119,7 @@ impl StreamJoin {
                 _ => return Ok(false),
             }
             self.recent.drop_oldest(cx.state);
+            cx.batch.owes_flush = true;
             Ok(true)
         })
     }
@@ -182,7 +183,6 @@ impl Operator for StreamJoin {
             let partner = Partner { side, timestamp, matched, ticket, value: &self.buffer };
             let entry = Entry { key, partner, claimed: claims.then_some(span) };
             cx.batch.join_memory.unflushed_bytes += self.recent.add(cx.state, &entry)?;
-            cx.batch.owes_flush = true;
             cx.trace(record, || Event::State);
         }
         for (partner_timestamp, value, ticket) in &found {
