@@ -431,6 +431,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/topologies/{name}/dead-letters": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * A topology's dead letters, and what has become of each
+         * @description The newest first, or with `after` the oldest first.
+         */
+        get: operations["list_dead_letters"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/topologies/{name}/dead-letters/replay": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Replay the dead letters that are waiting, into this topology alone
+         * @description Each is processed once, however often this is asked. One that fails again becomes a new letter.
+         */
+        post: operations["replay_dead_letters"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/topologies/{name}/metrics": {
         parameters: {
             query?: never;
@@ -721,6 +761,19 @@ export interface components {
             /** @description Best first. */
             items: components["schemas"]["CompletionItem"][];
         };
+        DeadLetter: components["schemas"]["TopicRecord"] & {
+            state: components["schemas"]["LetterState"];
+            /** @description Why it is `kept`. */
+            reason?: string | null;
+        };
+        DeadLetters: {
+            topic: string;
+            /** @description A replay has been asked for, and not every task has finished it. */
+            replaying: boolean;
+            items: components["schemas"]["DeadLetter"][];
+            /** @description As `after`, gives the letters that follow. */
+            next: string;
+        };
         /** @description A topology as its author wrote it. `/schema/topology.json` describes it. */
         Definition: {
             [key: string]: unknown;
@@ -906,6 +959,11 @@ export interface components {
             type: string;
             origin: components["schemas"]["KnowledgeOrigin"];
         };
+        /**
+         * @description No replay takes a letter that is `kept`. One that was `replayed` and failed again has a new letter.
+         * @enum {string}
+         */
+        LetterState: "waiting" | "replaying" | "replayed" | "kept";
         MemberInfo: {
             id: string;
             /** @description The `worker_id` of its tasks. */
@@ -1170,6 +1228,10 @@ export interface components {
             partition: number;
             /** Format: int64 */
             offset: number;
+        };
+        ReplayAccepted: {
+            topic: string;
+            message: string;
         };
         Reset: {
             node: string;
@@ -2331,6 +2393,75 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description A refusal or a failure; 429 and 503 are worth trying again */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    list_dead_letters: {
+        parameters: {
+            query?: {
+                /** @description 100 by default. */
+                limit?: number;
+                /** @description `start` or an earlier page's `next`: read on from there, oldest first. */
+                after?: string;
+            };
+            header?: never;
+            path: {
+                /** @description The topology's name. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeadLetters"];
+                };
+            };
+            /** @description A refusal or a failure; 429 and 503 are worth trying again */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    replay_dead_letters: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The topology's name. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The tasks replay them as they run */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReplayAccepted"];
+                };
             };
             /** @description A refusal or a failure; 429 and 503 are worth trying again */
             default: {
