@@ -9,7 +9,7 @@ use crate::harness::{Ran, World, count_by_user};
 /// Without real names, nearly every request would end at a 404.
 const REAL_NAMES: &str = r#"
 [[operations]]
-include-path-regex = "^/topologies/.name./(stores|metrics|status|versions$|plan|offsets)"
+include-path-regex = "^/topologies/.name./(stores|metrics|status|versions$|plan|offsets|dead-letters)"
 parameters = { "path.name" = "visits", "path.node" = "counts" }
 
 [[operations]]

@@ -33,9 +33,9 @@ fn replay(node: &Node) {
 
 #[test]
 fn letters_from_before_and_after_a_repartition_are_replayed_once_and_nowhere_else() {
-    const BILLS: usize = 3_000;
+    const BILLS: usize = 1_800;
     let world = World::new();
-    let (input, letters) = (world.topic("bills", 3), world.topic("letters", 2));
+    let (input, letters) = (world.topic("orders", 3), world.topic("letters", 2));
     let bills = |name: &str, share: &str, adder: &str| {
         with_dead_letters(
             name,

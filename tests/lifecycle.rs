@@ -134,13 +134,17 @@ fn a_failure_before_a_repartition_is_mended_by_an_edit_that_reads_more_after_it(
     let world = World::new();
     let (node, input) = (world.node(&[]), world.topic("visits", 1));
     let mut topology = count_by_user("visits", &input, &world.name("counts"));
-    topology["nodes"][1]["key"] = json!("value.get('user').toLowerCase()");
+    add(
+        &mut topology,
+        json!({"id": "check", "op": "filter", "from": "in", "predicate": "10 / (10 - value.get('n')) > 0"}),
+    );
+    topology["nodes"][1]["from"] = json!("check");
     topology["nodes"][2] =
         json!({"id": "counts", "op": "aggregate", "from": "by-user", "initializer": "0", "adder": "#aggValue + 1"});
     node.deploy(&topology);
-    world.produce(&input, [json!({"user": "Ann", "n": 5}), json!({"n": 10})].map(|visit| ("key", visit)));
+    world.produce(&input, [5, 10].map(|n| ("key", json!({"user": "ann", "n": n}))));
     node.await_state("visits", "FAILED");
-    topology["nodes"][1]["key"] = json!("value.get('user')?.toLowerCase() ?: 'ann'");
+    topology["nodes"][4]["predicate"] = json!("value.get('n') > 0");
     topology["nodes"][2]["adder"] = json!("#aggValue + value.get('n')");
     node.put(PATH, &topology).expect(200);
     await_count(&node, "ann", 11);
