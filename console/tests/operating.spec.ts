@@ -5,7 +5,11 @@ for (const [onError, path] of [
   ["deadLetter", "/dead-letters"],
   ["fail", ""],
 ]) {
-  test(`under ${onError}, a record that failed opens as the sample at its node`, async ({ page, builder, cluster }) => {
+  test(`under ${onError}, a record that failed opens as the sample at its node, and is got past`, async ({
+    page,
+    builder,
+    cluster,
+  }) => {
     const [topic, name] = [await cluster.topic("ratios", [{ key: "k", value: { divisor: 0 } }]), unique("dividing")];
     const nodes = [
       { id: "in", op: "stream", topic },
@@ -19,13 +23,23 @@ for (const [onError, path] of [
     await expect(builder.preview.getByRole("group", { name: "Samples of in" })).toContainText("typed");
     await expect(builder.lane("In")).toContainText('"divisor": 0');
     await expect(builder.lane("Out").getByRole("alert")).toContainText(/zero/i);
-    if (onError === "deadLetter") return;
 
-    await cluster.produce(topic, [{ key: "k", value: { divisor: 5 } }]);
-    await page.goBack();
-    await builder.button("Skip the record").click();
-    await builder.button("Skip").click();
-    await expect(page.getByRole("dialog")).toBeHidden();
+    if (onError === "deadLetter") {
+      await builder.write("Value", "10 / (value.get('divisor') + 5)");
+      await builder.button("Deploy").click();
+      await builder.deploy();
+      await page.getByRole("link", { name: "Dead letters" }).click();
+      await expect(page.getByRole("table", { name: "Dead letters" })).toContainText("Waiting");
+      await builder.button("Replay").click();
+      await page.getByRole("dialog").getByRole("button", { name: "Replay" }).click();
+      await expect(page.getByRole("table", { name: "Dead letters" })).toContainText("Replayed");
+    } else {
+      await cluster.produce(topic, [{ key: "k", value: { divisor: 5 } }]);
+      await page.goBack();
+      await builder.button("Skip the record").click();
+      await builder.button("Skip").click();
+      await expect(page.getByRole("dialog")).toBeHidden();
+    }
     await page.goto(`/console/topics/${name}-out`);
     await expect(page.getByRole("table", { name: "Records" })).toContainText('"k"2');
   });

@@ -1,12 +1,17 @@
-import { Bug, MailCheck } from "lucide-react";
+import { useQuery } from "@tanstack/react-query";
+import { Bug, MailCheck, RotateCcw } from "lucide-react";
+import { useState } from "react";
 import { Link } from "wouter";
-import { ApiFailure } from "../api/client";
-import { placeOf, useRecords, type TopicRecord } from "../api/records";
+import { api, body, exactBody, POLL_MS, type Schemas } from "../api/client";
+import { named, useAdminOnly, useChange } from "../api/queries";
+import { placeOf, type TopicRecord } from "../api/records";
 import { formatTime } from "../format";
-import { asObject, asText } from "../json";
+import { asObject } from "../json";
 import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { StateBadge } from "../ui/parts";
 import { RecordTable, type Column } from "../ui/RecordTable";
-import { Empty, Failure, Loaded, Prose } from "../ui/states";
+import { Empty, Failure, Loaded, Notice, Prose } from "../ui/states";
 import { useDebug, type Place } from "./debug";
 import type { Deployed } from "./TopologyPage";
 
@@ -21,31 +26,61 @@ function originOf(record: TopicRecord): Place | undefined {
 }
 
 export function DeadLetters(deployed: Deployed) {
-  const config = asObject(deployed.topology.config);
-  const topic = asText(config.deadLetterTopic ?? `${deployed.status.name}-dlq`);
-  const letters = useRecords(topic, { limit: 100 }, true);
+  const { name } = deployed.status;
+  const letters = useQuery({
+    queryKey: ["dead-letters", name],
+    queryFn: () =>
+      exactBody<Schemas["DeadLetters"]>(
+        api.GET("/topologies/{name}/dead-letters", { ...named(name), parseAs: "text" }),
+      ),
+    refetchInterval: POLL_MS,
+  });
+  const isKept = asObject(deployed.topology.config).onError === "deadLetter";
+  return (
+    <Loaded query={letters} what="the dead letters">
+      {(page) =>
+        page.items.length > 0 ? (
+          <Letters page={page} deployed={deployed} />
+        ) : (
+          <Empty icon={MailCheck} title="No dead letters">
+            <p>
+              <Prose
+                text={
+                  isKept
+                    ? `A record that fails is written to \`${page.topic}\` and shown here.`
+                    : "To keep the records that fail and go on, edit the topology and set `onError` to `deadLetter` in its settings."
+                }
+              />
+            </p>
+          </Empty>
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Letters({
+  page: { topic, items, replaying },
+  deployed,
+}: {
+  page: Schemas["DeadLetters"];
+  deployed: Deployed;
+}) {
+  const { name, state } = deployed.status;
   const debug = useDebug(deployed);
-
-  if (letters.data?.items.length === 0 || (letters.error instanceof ApiFailure && letters.error.status === 404)) {
-    return (
-      <Empty icon={MailCheck} title="No dead letters">
-        <p>
-          <Prose
-            text={
-              config.onError === "deadLetter"
-                ? `A record that fails is written to \`${topic}\` and shown here.`
-                : "To keep the records that fail and go on, edit the topology and set `onError` to `deadLetter` in its settings."
-            }
-          />
-        </p>
-      </Empty>
-    );
-  }
-
+  const [confirming, setConfirming] = useState(false);
   const open = (record: TopicRecord) =>
     debug.mutate({ node: nodeOf(record), origin: originOf(record), copy: { ...record, topic } });
-  const columns: Column<TopicRecord>[] = [
+  const columns: Column<Schemas["DeadLetter"]>[] = [
     { title: "Time (UTC)", className: "time", cell: (record) => formatTime(record.timestamp) },
+    {
+      title: "State",
+      cell: (letter) => (
+        <span title={letter.reason ?? undefined}>
+          <StateBadge state={letter.state.toUpperCase()} />
+        </span>
+      ),
+    },
     { title: "Node", cell: (record) => <b>{nodeOf(record)}</b> },
     { title: "Cause", className: "fill", cell: (record) => <Prose text={about(record, "message") ?? ""} /> },
     {
@@ -65,21 +100,49 @@ export function DeadLetters(deployed: Deployed) {
   ];
   return (
     <div className="pane">
-      <p className="muted">
-        The newest records in <Link href={`/topics/${topic}`}>{topic}</Link>.
-      </p>
+      <div className="row">
+        <p className="muted grow">
+          The newest records in <Link href={`/topics/${topic}`}>{topic}</Link>. Open one, mend the node, deploy, and
+          replay.
+        </p>
+        <Button icon={RotateCcw} disabled={replaying} onClick={() => setConfirming(true)} {...useAdminOnly()}>
+          Replay
+        </Button>
+      </div>
+      {replaying && (
+        <Notice tone="info">{state === "RUNNING" ? "Replaying…" : "The replay goes on once the topology runs."}</Notice>
+      )}
       {debug.error && <Failure error={debug.error} />}
-      <Loaded query={letters} what="the dead letters">
-        {({ items }) => (
-          <RecordTable
-            label="Dead letters"
-            items={items}
-            columns={columns}
-            identify={placeOf}
-            details={({ key, value, headers }) => ({ key, value, headers })}
-          />
-        )}
-      </Loaded>
+      <RecordTable
+        label="Dead letters"
+        items={items}
+        columns={columns}
+        identify={placeOf}
+        details={({ key, value, headers, reason }) => ({
+          key,
+          value,
+          headers: { ...headers, "millrace.replay": undefined },
+          "kept because": reason,
+        })}
+      />
+      {confirming && <ReplayDialog name={name} onClose={() => setConfirming(false)} />}
     </div>
+  );
+}
+
+function ReplayDialog({ name, onClose }: { name: string; onClose: () => void }) {
+  const replay = useChange(() => body(api.POST("/topologies/{name}/dead-letters/replay", named(name))), onClose);
+  return (
+    <Dialog
+      title="Replay the dead letters?"
+      onClose={onClose}
+      progress={replay}
+      action={{ label: "Replay", run: replay.mutate }}
+    >
+      <p>
+        Each letter that is waiting goes through {name} once more, as it is deployed now. No other topology sees it. One
+        that fails again becomes a new letter.
+      </p>
+    </Dialog>
   );
 }

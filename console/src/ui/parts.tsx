@@ -11,6 +11,9 @@ const stateTones: Record<string, string> = {
   RESTORING: "info",
   RESTARTING: "info",
   UNASSIGNED: "info",
+  WAITING: "warning",
+  REPLAYING: "info",
+  REPLAYED: "good",
 };
 
 export function StateBadge({ state }: { state: string }) {
