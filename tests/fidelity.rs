@@ -1,8 +1,8 @@
 //! Validation, the preview and a deployment agree, on every expression field of every operator, in every format.
 //!
 //! For each format, all recipes of the editor's corpus run as one topology. Each expression is made to fail at a
-//! timestamp of its own, and one record is sent with each such timestamp. The corpus's `failures` run beside them,
-//! as they are: an `initializer` sees no timestamp, and a custom function fails in its own way.
+//! timestamp of its own, and one record is sent with each such timestamp. The corpus's `failures` are a second
+//! topology, and run as they are: an `initializer` sees no timestamp, and a custom function fails in its own way.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +21,7 @@ const ROOTS: [&str; 5] = ["#root.value", "value", "#aggValue", "#leftValue", "#r
 const WINDOW: [i64; 2] = [0x4142, 0x5152];
 
 /// How a format holds an order, and how an expression reads the quantity of `@` if that is all that it holds.
+#[derive(Clone)]
 struct Dialect {
     format: Value,
     write: fn(&Value, i64) -> Value,
@@ -97,7 +98,8 @@ fn agree(dialects: impl IntoIterator<Item = Dialect>) {
         world.node(&["--schema-registry", &registry.url(), "--functions", &example("mask-email").to_string_lossy()]);
     let corpus: Value = serde_json::from_str(include_str!("../editor/tests/corpus.json")).unwrap();
     for (index, dialect) in dialects.into_iter().enumerate() {
-        Trial::new(&world, &node, &corpus, index, dialect).check();
+        Trial::new(&world, &node, format!("-{index}"), dialect.clone()).of_recipes(&corpus).check();
+        Trial::new(&world, &node, format!("-{index}f"), dialect).of_failures(&corpus).check();
     }
 }
 
@@ -117,30 +119,39 @@ struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    fn new(world: &'a World, node: &'a Node, corpus: &Value, index: usize, dialect: Dialect) -> Self {
-        let input = corpus["input"].as_array().unwrap().clone();
-        let (nodes, poisoned, messages, unordered) = Default::default();
-        let mut trial =
-            Trial { world, node, dialect, suffix: format!("-{index}"), nodes, input, poisoned, messages, unordered };
-        corpus["recipes"].as_array().unwrap().iter().for_each(|recipe| trial.add(recipe));
-        let mut inputs = TOPICS.map(String::from).to_vec();
-        // A failure undoes its record in the whole task, so each of these rows reads a copy of the orders.
-        for mut row in corpus["failures"].as_array().unwrap().iter().cloned() {
+    fn new(world: &'a World, node: &'a Node, suffix: String, dialect: Dialect) -> Self {
+        let (nodes, input, poisoned, messages, unordered) = Default::default();
+        Trial { world, node, dialect, suffix, nodes, input, poisoned, messages, unordered }
+    }
+
+    fn of_recipes(mut self, corpus: &Value) -> Self {
+        self.input = corpus["input"].as_array().unwrap().clone();
+        corpus["recipes"].as_array().unwrap().iter().for_each(|recipe| self.add(recipe));
+        self.fill_topics(&TOPICS, &["sold-tea", "sold-jam"])
+    }
+
+    /// A failure undoes its record in the whole task, so each row reads a copy of the orders in a topic of its own.
+    fn of_failures(mut self, corpus: &Value) -> Self {
+        let rows = corpus["failures"].as_array().unwrap();
+        for mut row in rows.iter().cloned() {
             let topic = row["id"].clone();
             let sources = row["nodes"].as_array_mut().unwrap().iter_mut().filter_map(|node| node.get_mut("topic"));
             sources.for_each(|read| *read = topic.clone());
             for order in corpus["input"].as_array().unwrap().iter().filter(|record| record["topic"] == "orders") {
-                trial.input.push(order.clone());
-                trial.input.last_mut().unwrap()["topic"] = topic.clone();
+                self.input.push(order.clone());
+                self.input.last_mut().unwrap()["topic"] = topic.clone();
             }
-            trial.add(&row);
-            inputs.push(topic.as_str().unwrap().into());
+            self.add(&row);
         }
-        for topic in inputs.iter().map(String::as_str).chain(["out", "dead", "sold-tea", "sold-jam"]) {
-            world.topic_with(&format!("{topic}{}", trial.suffix), 1, &[("retention.ms", "-1")]);
+        self.fill_topics(&rows.iter().map(|row| row["id"].as_str().unwrap()).collect::<Vec<_>>(), &[])
+    }
+
+    fn fill_topics(self, inputs: &[&str], more_outputs: &[&str]) -> Self {
+        for topic in [inputs, more_outputs, &["out", "dead"]].concat() {
+            self.world.topic_with(&format!("{topic}{}", self.suffix), 1, &[("retention.ms", "-1")]);
         }
-        inputs.iter().for_each(|topic| trial.produce(topic));
-        trial
+        inputs.iter().for_each(|topic| self.produce(topic));
+        self
     }
 
     fn topic(&self, name: &str) -> String {
