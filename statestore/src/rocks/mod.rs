@@ -32,8 +32,8 @@ type Key = SmallVec<[u8; 64]>;
 pub struct Database {
     folder: PathBuf,
     options: Options,
-    /// With the number of times that it has started over.
-    db: RwLock<(Result<DB, StoreError>, u64)>,
+    /// `None` if starting over failed. With the number of times that it has.
+    db: RwLock<(Option<DB>, u64)>,
     stores: Mutex<BTreeMap<String, Arc<Entry>>>,
     next_id: AtomicU32,
     unflushed_bytes: AtomicUsize,
@@ -54,7 +54,7 @@ impl Database {
         Ok(Arc::new(Self {
             folder: folder.to_owned(),
             options,
-            db: RwLock::new((Ok(db), 0)),
+            db: RwLock::new((Some(db), 0)),
             stores: Mutex::new(stores),
             next_id: AtomicU32::new(last_id + 1),
             unflushed_bytes: AtomicUsize::new(0),
@@ -108,7 +108,7 @@ impl Database {
     fn with<T>(&self, work: impl FnOnce(&DB) -> Result<T, StoreError>) -> Result<T, StoreError> {
         let (outcome, round) = {
             let (db, round) = &*self.db.read();
-            (work(db.as_ref().map_err(StoreError::clone)?), *round)
+            (db.as_ref().map_or_else(|| Err(StoreError::Corrupt("it could not be opened".into())), work), *round)
         };
         let Err(StoreError::Corrupt(reason)) = outcome else { return outcome };
         let (db, latest) = &mut *self.db.write();
@@ -117,8 +117,8 @@ impl Database {
                 .values()
                 .for_each(|entry| entry.is_lost.store(true, Ordering::SeqCst));
             // The old one is closed before its files go.
-            *db = Err(StoreError::Lost);
-            (*db, *latest) = (recreate(&self.folder, &self.options, &reason), round + 1);
+            (*db, *latest) = (None, round + 1);
+            *db = Some(recreate(&self.folder, &self.options, &reason)?);
         }
         Err(StoreError::Lost)
     }
@@ -126,7 +126,9 @@ impl Database {
 
 fn recreate(folder: &Path, options: &Options, reason: &str) -> Result<DB, StoreError> {
     tracing::warn!(reason, "local state is damaged; rebuilding it from the changelogs");
-    std::fs::remove_dir_all(folder).map_err(|error| io_error(folder, error))?;
+    std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::remove_dir_all(folder))
+        .map_err(|error| io_error(folder, error))?;
     Ok(DB::open(options, folder)?)
 }
 
@@ -187,6 +189,7 @@ impl From<rocksdb::Error> for StoreError {
     fn from(error: rocksdb::Error) -> Self {
         match error.kind() {
             ErrorKind::Corruption => Self::Corrupt(error.into_string()),
+            ErrorKind::IOError if error.as_ref().contains("No such file") => Self::Corrupt(error.into_string()),
             _ => Self::Io(error.into_string()),
         }
     }

@@ -73,6 +73,21 @@ fn damage_found_while_running_starts_the_database_over() {
 }
 
 #[test]
+fn a_half_deleted_database_opens_empty() {
+    for deleted in ["MANIFEST", "CURRENT", ".sst"] {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(folder.path(), MEMORY).unwrap();
+        database.store("old").apply(&one_write(b"k", b"1"), Checkpoint::default()).unwrap();
+        database.flush().unwrap();
+        drop(database);
+        let files = std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap());
+        let files = files.filter(|file| file.file_name().to_string_lossy().contains(deleted));
+        files.for_each(|file| std::fs::remove_file(file.path()).unwrap());
+        assert_eq!(Database::open(folder.path(), MEMORY).unwrap().names(), [""; 0], "{deleted}");
+    }
+}
+
+#[test]
 fn the_catalogue_format_is_fixed() {
     let checkpoint = Checkpoint { offsets: vec![258], as_of_ms: 3 };
     let golden = [1, 0, 0, 0, 5, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 1, 2];

@@ -254,10 +254,7 @@ impl Lane {
         }
         let (now, wall_ms) = (Instant::now(), wall_ms());
         if self.running().filter(|(running, _)| running.is_in_transaction()).count() < self.in_transaction {
-            // A task is gone, and its records must not commit without its offsets.
-            let holds_records = |slot: &mut Slot| slot.running().is_some_and(|(task, _)| task.is_in_transaction());
-            self.slots.values_mut().filter_map(|slot| holds_records(slot).then_some(slot)).for_each(Slot::rewind);
-            return self.send(Vec::new(), Then::Abort, now);
+            return self.abort(now);
         }
         if self.in_transaction == 0
             && let Some((task, blueprint)) = self.slots.values_mut().find_map(|slot| slot.offsets_to_keep(now))
@@ -276,7 +273,8 @@ impl Lane {
                 let joins = full || running.is_in_transaction() || since + gap / 2 <= now;
                 joins.then(|| running.seal(grant, now, wall_ms))
             };
-            let batches = self.running().filter_map(seal).collect();
+            let batches: Option<Vec<_>> = self.running().filter_map(seal).collect();
+            let Some(batches) = batches else { return self.abort(now) };
             return self.send(batches, Then::Commit, now);
         }
         if size.output < limit.output / 2 {
@@ -288,6 +286,14 @@ impl Lane {
         };
         let batches = self.running().filter_map(part).collect();
         self.send(batches, Then::StayOpen, now)
+    }
+
+    /// A task is gone or broken, and its records must not commit without its offsets.
+    fn abort(&mut self, now: Instant) -> Option<Instant> {
+        let takes_part =
+            |slot: &mut Slot| slot.running().is_some_and(|(task, _)| task.in_flight || task.is_in_transaction());
+        self.slots.values_mut().filter_map(|slot| takes_part(slot).then_some(slot)).for_each(Slot::rewind);
+        self.send(Vec::new(), Then::Abort, now)
     }
 
     fn send(&mut self, batches: Vec<Batch>, then: Then, now: Instant) -> Option<Instant> {

@@ -33,6 +33,7 @@ const LONGEST_BACKLOG_GAP: Duration = Duration::from_secs(1);
 const REFRESH_GAP: Duration = Duration::from_secs(1);
 /// Kafka forgets the offsets of a group without members after a week.
 pub const RECOMMIT_INTERVAL: Duration = Duration::from_secs(3600);
+const PANIC: &str = "Millrace hit a fault of its own, which this worker's log shows. Nothing was lost";
 const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
 
 /// Why a task reads no further.
@@ -199,9 +200,7 @@ impl Running {
                 })));
             }
             Ok(Err(Halt::Store(error))) => self.break_off(error.into()),
-            Err(_) => self.break_off(Trouble::lasting(
-                "Millrace hit a fault of its own, which this worker's log shows. Nothing was lost",
-            )),
+            Err(_) => self.break_off(Trouble::lasting(PANIC)),
         }
         self.more
     }
@@ -279,9 +278,13 @@ impl Running {
         self.task.recycle(batch.sealed);
     }
 
-    pub fn seal(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> Batch {
+    /// `None` if the task broke in doing so.
+    pub fn seal(&mut self, grant: &Grant, now: Instant, wall_ms: i64) -> Option<Batch> {
         (self.awaits_last_commit, self.replayer.has_moved) = (self.has_changes(), false);
-        let sealed = self.task.seal(wall_ms);
+        let Ok(sealed) = catch_unwind(AssertUnwindSafe(|| self.task.seal(wall_ms))) else {
+            self.break_off(Trouble::lasting(PANIC));
+            return None;
+        };
         // Delivery reports would cost a callback for each record. Counting gives a lower bound, and as replaying a
         // changelog's records a second time changes nothing, that is all that a checkpoint needs.
         for ((floor, checkpoint), changes) in
@@ -303,7 +306,7 @@ impl Running {
         (self.sealed_at, self.more) = (now, true);
         let (_, topics) = self.opened.take().unzip();
         let backlog_time = self.pacer.publish(self.is_behind);
-        Batch { backlog_time, ..self.batch(grant, sealed, topics.unwrap_or_default(), refresh) }
+        Some(Batch { backlog_time, ..self.batch(grant, sealed, topics.unwrap_or_default(), refresh) })
     }
 
     fn batch(&mut self, grant: &Grant, sealed: Sealed, topics: BTreeSet<String>, refresh: bool) -> Batch {
