@@ -48,7 +48,9 @@ class Probe(threading.Thread):
                 self.producer.produce(self.source, b"{}", f"probe-{random.randrange(1000)}".encode())
             self.producer.poll(0)
             time.sleep(PROBE_INTERVAL_S)
-            for partition in {message.partition() for message in self.consumer.consume(10_000, 0)}:
+            for partition in {
+                message.partition() for message in self.consumer.consume(10_000, 0) if not message.error()
+            }:
                 now = time.monotonic()
                 self.longest = max(self.longest, now - self.heard.get(partition, now))
                 self.heard[partition] = now
@@ -76,7 +78,7 @@ def availability(kafka: Broker, keys: int) -> Figures:
         probe = Probe(three, source, sink)
 
         def kill(is_leader: bool) -> float:
-            leader = three.nodes[0].call("/cluster")["leader"]
+            leader = three.nodes[0].request("/cluster")["leader"]
             victim = next(node for node in three.nodes if (node.address == leader) == is_leader)
             pause = probe.longest_pause_during(victim.process.kill)
             victim.process.wait()
@@ -132,8 +134,10 @@ def scaling(kafka: Broker, workers: int, records: int) -> Figures:
         some.grow(workers, "--threads", "1")
         adder = "#aggValue + value.get('quantity') * value.get('priceEur')"
         some.deploy("job", stream(source), {"op": "aggregate", "initializer": "0.0", "adder": adder}, to(sink))
+        await_that(lambda: is_settled(some))
         # The backlog appears all at once, when its transaction commits.
-        producer, rng = some.producer(**{"transactional.id": some.name, "batch.size": 131_072}), random.Random(1)
+        held = {"transactional.id": some.name, "transaction.timeout.ms": 900_000, "batch.size": 131_072}
+        producer, rng = some.producer(**held), random.Random(1)
         rows = [order(rng, index, rng.randrange(100_000)) for index in range(100_000)]
         encoded = [(json.dumps(row).encode(), row["customerId"].encode()) for row in rows]
         producer.init_transactions()
@@ -146,7 +150,9 @@ def scaling(kafka: Broker, workers: int, records: int) -> Figures:
         before, began = [cpu_seconds(pid) for pid in pids], time.monotonic()
         producer.commit_transaction()
         await_that(
-            lambda: some.nodes[0].call("/topologies/job/metrics")["nodes"].get("n1", {}).get("records_in") == records,
+            lambda: (
+                some.nodes[0].request("/topologies/job/metrics")["nodes"].get("n1", {}).get("records_in") == records
+            ),
             0.05,
         )
         took = time.monotonic() - began
