@@ -242,7 +242,7 @@ impl Leader {
     }
 }
 
-/// Kafka cannot finish fencing an id while a partition that it wrote to has no leader.
+/// Fencing an id may not finish while a partition that it wrote to has no leader.
 fn releases_of<'a>(state: &'a ClusterState, lane: &'a LaneId) -> impl Iterator<Item = Command> + 'a {
     state.topologies.values().flat_map(|topology| topology.slots()).filter_map(move |(task, slot)| {
         let owner = slot.owner.as_ref().filter(|owner| owner.lane == *lane)?;

@@ -14,6 +14,8 @@ const INTERVAL: Duration = Duration::from_secs(5);
 /// Added to the interval for each topology, so that a large idle cluster stays idle.
 const PAUSE_PER_TOPOLOGY: Duration = Duration::from_millis(20);
 const MAX_INTERVAL: Duration = Duration::from_secs(30);
+/// A broker that is starting may deny that a topic exists, so damage counts only if it is seen twice.
+const SECOND_LOOK_AFTER: Duration = Duration::from_secs(2);
 
 impl Node {
     pub(super) async fn inspect_topics(&self) {
@@ -27,21 +29,26 @@ impl Node {
             if specs.is_empty() || self.kafka_outage().is_some() {
                 continue;
             }
-            let commands: Vec<_> = self
-                .off_thread(move |node| {
-                    let Ok(existing) = node.kafka().topics() else { return Vec::new() };
-                    specs.iter().filter_map(|spec| node.inspect(spec, &existing).ok()?).collect()
-                })
-                .await;
-            if commands.is_empty() || self.consensus.propose(commands.clone()).await.is_err() {
-                continue;
+            let (damaged, mut commands): (Vec<_>, Vec<_>) =
+                self.inspect_each(specs).await.into_iter().partition(|(_, found)| matches!(found, Command::Broken(..)));
+            if !damaged.is_empty() {
+                tokio::time::sleep(SECOND_LOOK_AFTER).await;
+                commands.extend(self.inspect_each(damaged.into_iter().map(|(spec, _)| spec).collect()).await);
             }
-            for command in commands {
-                if let Command::Established(Revision { name, revision, .. }, _) = command {
-                    tracing::debug!(topology = name, revision, "recorded a baseline");
-                }
+            let commands: Vec<_> = commands.into_iter().map(|(_, command)| command).collect();
+            if !commands.is_empty() && self.consensus.propose(commands.clone()).await.is_ok() {
+                commands.iter().for_each(log);
             }
         }
+    }
+
+    async fn inspect_each(&self, specs: Vec<TopologySpec>) -> Vec<(TopologySpec, Command)> {
+        self.off_thread(move |node| {
+            let Ok(existing) = node.kafka().topics() else { return Vec::new() };
+            let inspect = |spec: TopologySpec| node.inspect(&spec, &existing).ok()?.map(|command| (spec, command));
+            specs.into_iter().filter_map(inspect).collect()
+        })
+        .await
     }
 
     /// The command that what has become of a deployment's topics calls for.
@@ -62,10 +69,19 @@ impl Node {
                 let next = Arc::new(Deployment { revision: deployment.revision + 1, ..*next });
                 Some(Command::Edit { next, kind: EditKind::Topics })
             }
-            Inspection::Broken(cause) => {
-                tracing::error!(topology, cause, "a topology cannot go on");
-                Some(Command::Broken(Revision::of(deployment), cause))
-            }
+            Inspection::Broken(cause) => Some(Command::Broken(Revision::of(deployment), cause)),
         })
+    }
+}
+
+fn log(command: &Command) {
+    match command {
+        Command::Established(Revision { name, revision, .. }, _) => {
+            tracing::debug!(topology = name.as_str(), revision = *revision, "recorded a baseline");
+        }
+        Command::Broken(Revision { name, .. }, cause) => {
+            tracing::error!(topology = name.as_str(), cause = cause.as_str(), "a topology cannot go on");
+        }
+        _ => {}
     }
 }

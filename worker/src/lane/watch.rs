@@ -1,7 +1,7 @@
 //! Keeps a topic that takes no writes from holding up a lane's other topologies.
 //!
-//! Kafka can neither finish nor fence a transaction while one of its partitions has no leader, so aborting is no way
-//! out. The lane gives its producer up instead. Its tasks open again on a new one, but for those that write the topic.
+//! A broker may neither finish nor fence a transaction while one of its partitions has no leader, so aborting is no
+//! way out. The lane gives its producer up. Its tasks open again on a new one, but for those that write the topic.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
