@@ -28,7 +28,8 @@ def engines_of(results: Results) -> list[str]:
 
 
 def table(results: Results, figure: str, heading: str, unit: int, more_is_better: bool) -> str:
-    engines = engines_of(results)
+    measured = {engine for row in results.values() for engine, found in row.items() if figure in found}
+    engines = [engine for engine in engines_of(results) if engine in measured]
     lines = []
     for workload, row in results.items():
         values = {
@@ -68,7 +69,7 @@ def main() -> None:
     args = parser.parse_args()
     results: Results = {}
     for found in map(json.loads, sys.stdin):
-        results.setdefault(found["workload"], {})[found["engine"]] = found
+        results.setdefault(found["workload"], {}).setdefault(found["engine"], {}).update(found)
     print("\n".join(filter(None, (table(results, *figure) for figure in FIGURES))))
     if args.chart:
         args.chart.write_text(chart(results))
