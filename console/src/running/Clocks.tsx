@@ -44,7 +44,7 @@ export function Clocks({ status, topology }: Deployed) {
             <td className="number">{typeof time === "number" ? formatSpan(now - time) : "–"}</td>
             <td className="number">{formatExact(task.lag)}</td>
             <td className={waiting_for ? "fill" : "fill muted"}>
-              <Prose text={waiting_for ?? (task.lag > 0 ? "its task to read on" : otherwise)} />
+              <Prose text={waiting_for ?? (task.lag > 0 ? "records not yet read" : otherwise)} />
             </td>
           </tr>
         ))}

@@ -140,8 +140,8 @@ function ReplayDialog({ name, onClose }: { name: string; onClose: () => void }) 
       action={{ label: "Replay", run: replay.mutate }}
     >
       <p>
-        Each letter that is waiting goes through {name} once more, as it is deployed now. No other topology sees it. One
-        that fails again becomes a new letter.
+        Each letter that is waiting goes through <b>{name}</b> once more, as it is deployed now. No other topology sees
+        it. One that fails again becomes a new letter.
       </p>
     </Dialog>
   );

@@ -74,8 +74,8 @@ function SkipDialog({ name, place, onClose }: { name: string; place: Place; onCl
       action={{ label: "Skip", danger: true, run: skip.mutate }}
     >
       <p>
-        {name} is stopped, moved past offset {offset} of <code>{topic}</code>, partition {partition}, and resumed. It
-        never processes that record. Its state is kept.
+        <b>{name}</b> is stopped, moved past offset {offset} of <code>{topic}</code>, partition {partition}, and
+        resumed. It never processes that record. Its state is kept.
       </p>
     </Dialog>
   );
