@@ -3,7 +3,7 @@
 use millrace_codec::{Format, fill_unavailable};
 use millrace_expr::{NULL, Value};
 use millrace_statestore::{Direction, Key, Slot, Space, State, StoreError};
-use millrace_topology::{Op, Source};
+use millrace_topology::{Action, Op, Source};
 
 use super::{Built, Workshop, line};
 use crate::fault::{Outcome, codec_fault};
@@ -63,7 +63,9 @@ pub(super) fn build(shop: &mut Workshop, ttl: Option<i64>) -> Built {
             if ttl.is_some() { line::before(shop, table)? } else { Box::new(table) }
         }
         Table::Versions { space, clock, history } => {
-            Box::new(VersionedTable { space, clock, history, written: shop.queue(tag::AGENDA)?, of_filter, key })
+            let (written, is_copy) =
+                (shop.queue(tag::AGENDA)?, matches!(shop.step().action, Action::Materialize { .. }));
+            Box::new(VersionedTable { space, clock, history, written, of_filter, is_copy, key })
         }
     };
     if matches!(shop.node().op.source(), Some(Source { value_format: Format::Debezium(_), .. })) {
@@ -232,6 +234,8 @@ struct VersionedTable {
     written: Queue<()>,
     /// A filter gives no delete for a row that it did not give, but keeps it, to end older versions that come late.
     of_filter: bool,
+    /// It keeps the versions of a table that is derived from another.
+    is_copy: bool,
     key: KeyBuffer,
 }
 
@@ -244,14 +248,33 @@ impl Operator for VersionedTable {
             return cx.discard(DropReason::Late, record);
         }
         let key = self.key.encode(record.key)?;
+        // What is the latest version of its table is the latest here, though a copy keeps deletes that its table forgets.
+        while self.is_copy
+            && !record.outdated
+            && let Some(slot) = last_version(cx.state, self.space, key, i64::MAX)?
+            && let Some(time) = cx.state.value(slot).map(|row| row.timestamp).filter(|&time| time > record.timestamp)
+        {
+            cx.state.set(slot, None)?;
+            self.written.remove(cx.state, time, key)?;
+        }
         let mut version_at = |time| -> Outcome<Option<Row>> {
             Ok(last_version(cx.state, self.space, key, time)?.and_then(|slot| cx.state.value(slot).cloned()))
         };
         let latest = version_at(i64::MAX)?;
         let outdated = latest.as_ref().is_some_and(|latest| latest.timestamp > record.timestamp);
         let old = if outdated { version_at(record.timestamp)? } else { latest };
-        cx.state.put(self.space, &Key::of(key).time(record.timestamp), Some(Row::of(record)))?;
-        self.written.push(cx.state, record.timestamp, key, ())?;
+        // As in Kafka Streams, a row that is deleted in the millisecond in which it began leaves no trace.
+        let undoes = |old: &Row| old.timestamp == record.timestamp && !old.content.is_null();
+        let erases = !(self.is_copy || outdated)
+            && record.value.is_null()
+            && old.as_ref().is_some_and(undoes)
+            && version_at(record.timestamp - 1)?.is_none_or(|earlier| earlier.content.is_null());
+        cx.state.put(self.space, &Key::of(key).time(record.timestamp), (!erases).then(|| Row::of(record)))?;
+        if erases {
+            self.written.remove(cx.state, record.timestamp, key)?;
+        } else {
+            self.written.push(cx.state, record.timestamp, key, ())?;
+        }
         if !record.withheld {
             cx.trace(record, || Event::State);
         }

@@ -189,3 +189,21 @@ fn a_mean_of_integers_whose_sum_outgrows_64_bits_is_still_found() {
         assert_eq!(means[1], means[0], "{source}");
     }
 }
+
+#[test]
+fn a_row_deleted_at_the_timestamp_at_which_it_began_ends_no_older_version() {
+    for table in ["rows", "same"] {
+        let mut run = run(json!([
+            {"id": "in", "op": "stream", "topic": "in"},
+            {"id": "rows", "op": "table", "topic": "rows", "history": 30},
+            {"id": "same", "op": "mapValues", "from": "rows", "value": "value"},
+            {"id": "it", "op": "join", "from": ["in", table], "type": "left", "joiner": "#rightValue"},
+        ]));
+        run.send("rows", "b", 1, 95);
+        for key in ["a", "b"] {
+            run.send("rows", key, 4, 105).send("rows", key, (), 105).send("rows", key, 6, 100).send("in", key, 0, 130);
+        }
+        run.send("rows", "c", 0, 500).send("in", "a", 0, 500);
+        assert_eq!(Json::from(run.values()), json!([6, null, 6]), "{table}");
+    }
+}
