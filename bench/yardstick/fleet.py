@@ -35,7 +35,9 @@ class Probe(threading.Thread):
 
     def __init__(self, fleet: Fleet, source: str, sink: str) -> None:
         super().__init__(daemon=True)
-        self.source, self.producer, self.longest, self.is_over = source, fleet.producer(**{"linger.ms": 1}), 0.0, False
+        self.source, self.longest, self.is_over = source, 0.0, False
+        # Batches grow while the broker is busy, where requests would pile up.
+        self.producer = fleet.producer(**{"linger.ms": 1, "max.in.flight": PARTITIONS})
         self.consumer = Consumer({**fleet.client, "group.id": "probe", "fetch.wait.max.ms": 20})
         self.consumer.assign([TopicPartition(sink, partition) for partition in range(PARTITIONS)])
         self.heard: dict[int | None, float] = {}

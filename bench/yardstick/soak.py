@@ -122,12 +122,12 @@ def soak(kafka: Broker, minutes: int, rate: int, memory_mib: int) -> None:
                 cpu_before = cpu
 
 
-def budget(kafka: Broker, memory_mib: int, topologies: int, value_bytes: int) -> Figures:
+def budget(kafka: Broker, memory_mib: int, topologies: int, value_bytes: int, batch_bytes: int) -> Figures:
     """Each topology keeps the last value of every key. The values are random, so they take their size on disk too."""
     keys = 10 * memory_mib * MIB // topologies // value_bytes + 1
     with fleet(kafka) as one:
         (source,) = one.topics(["in"], PARTITIONS)
-        producer, rng = one.producer(), random.Random(1)
+        producer, rng = one.producer(**{"batch.size": batch_bytes}), random.Random(1)
         # In no order, and a tenth of them twice, so that state is read as well as written.
         written = rng.sample(range(keys), keys) + rng.sample(range(keys), keys // 10)
         for index, key in enumerate(written):
@@ -175,12 +175,13 @@ def main() -> None:
     state.add_argument("--memory", type=int, default=256, help="MiB")
     state.add_argument("--topologies", type=int, default=20)
     state.add_argument("--value-bytes", type=int, default=500)
+    state.add_argument("--batch-bytes", type=int, default=1_000_000, help="of the input's producer")
     args = parser.parse_args()
     with broker() as kafka:
         if args.mode == "windows":
             soak(kafka, args.minutes, args.rate, args.memory)
         else:
-            print(json.dumps(budget(kafka, args.memory, args.topologies, args.value_bytes)))
+            print(json.dumps(budget(kafka, args.memory, args.topologies, args.value_bytes, args.batch_bytes)))
 
 
 if __name__ == "__main__":
