@@ -1,7 +1,16 @@
 //! Who may call a node, and how a node logs in to Kafka.
 
-use std::{fs, path::Path, process::Command};
+use std::{
+    fs,
+    io::{self, Read, Write},
+    net::TcpListener,
+    path::Path,
+    process::Command,
+    thread,
+    time::UNIX_EPOCH,
+};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use millrace_localkafka::{LocalKafka, Options, free_port, install};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use reqwest::Method;
@@ -164,9 +173,27 @@ fn nodes_and_clients_speak_tls() {
     assert_eq!(second.get("/health").status, 0);
 }
 
+/// The URL of an identity provider that gives every caller an unsigned token for `millrace`, as Kafka's default takes.
+fn token_endpoint() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/token", listener.local_addr().unwrap());
+    let now = UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let [header, claims] = [json!({"alg": "none"}), json!({"sub": "millrace", "iat": now - 5, "exp": now + 3600})]
+        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
+    let body = json!({"access_token": format!("{header}.{claims}.")}).to_string();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head = format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+            let answered = stream.read(&mut [0; 4096]).and_then(|_| write!(stream, "{head}{body}"));
+            answered.and_then(|()| io::copy(&mut stream, &mut io::sink())).ok();
+        }
+    });
+    url
+}
+
 /// Keep `GRANTS` the same as the table in docs/security.md.
 #[test]
-fn a_topology_runs_over_sasl_ssl_with_scram_and_plain_under_the_documented_acls() {
+fn a_topology_runs_over_sasl_ssl_with_each_mechanism_under_the_documented_acls() {
     const GRANTS: [&str; 5] = [
         "TOPIC PREFIXED PREFIX- CREATE,DELETE,READ,WRITE,DESCRIBE_CONFIGS",
         "GROUP PREFIXED PREFIX- READ,DELETE",
@@ -236,11 +263,24 @@ fn a_topology_runs_over_sasl_ssl_with_scram_and_plain_under_the_documented_acls(
         &[&private, "uthoriz"],
     );
 
-    assert!(node.terminate().success());
-    node.flags.extend(["--kafka=sasl.mechanism=PLAIN", "--kafka=sasl.password=hunter3"].map(String::from));
-    node.restart();
-    world.produce(&input, [(3, json!({"user": "ada"}))]);
-    assert_eq!(world.await_records(&output, 3)[2].value, 3);
+    let endpoint = format!("sasl.oauthbearer.token.endpoint.url={}", token_endpoint());
+    let oauth = [
+        "sasl.mechanism=OAUTHBEARER",
+        "sasl.oauthbearer.method=oidc",
+        &endpoint,
+        "sasl.oauthbearer.client.id=millrace",
+        "sasl.oauthbearer.client.secret=hunter4",
+    ];
+    let scram_flags = node.flags.clone();
+    for (count, login) in [(3, &["sasl.mechanism=PLAIN", "sasl.password=hunter3"][..]), (4, &oauth)] {
+        assert!(node.terminate().success());
+        node.flags =
+            scram_flags.iter().cloned().chain(login.iter().map(|setting| format!("--kafka={setting}"))).collect();
+        node.restart();
+        world.produce(&input, [(count, json!({"user": "ada"}))]);
+        assert_eq!(world.await_records(&output, count)[count - 1].value, count);
+        assert_eq!(node.get(&format!("/topics/{input}/records")).expect(200)["items"].as_array().unwrap().len(), count);
+    }
     node.delete("/topologies/visits").expect(204);
     node.await_body("/topologies", |names| names == &json!([]));
     assert_eq!(world.internal_topics(), [format!("{}-control", world.prefix)]);
