@@ -43,6 +43,8 @@ pub struct Budget {
     /// Each of a lane's open records and those being sent.
     pub lane_output: usize,
     pub lane_queue: usize,
+    /// What a lane's tasks keep of their batches' buffers, to use them again.
+    pub lane_buffers: usize,
     /// The part of `caches` that a lane may change before it commits. As much again may be committing.
     pub lane_changes: usize,
 }
@@ -57,6 +59,7 @@ impl Budget {
             restore_batches: sixteenth,
             lane_prefetch: 3 * sixteenth / lanes,
             lane_output: (sixteenth / 2 / lanes).min(MAX_OUTPUT_BYTES),
+            lane_buffers: sixteenth / lanes,
             lane_queue: sixteenth / lanes,
             lane_changes: 2 * sixteenth / lanes,
         }

@@ -184,6 +184,7 @@ impl Lane {
             _ => Default::default(),
         };
         self.slots.values_mut().for_each(|slot| slot.is_keeping_offsets = false);
+        let kept_bytes = self.surroundings.shared.budget.lane_buffers / self.slots.len().max(1);
         for batch in batches {
             let verdict = verdicts.next();
             let Some(slot) = self.slots.get_mut(&batch.grant.task).filter(|slot| slot.grant.epoch == batch.grant.epoch)
@@ -195,12 +196,17 @@ impl Lane {
                 (Err(Setback::Aborted { trouble, .. }), Some(Verdict::AtFault)) => slot.set_back(trouble.clone()),
                 (Err(_), Some(Verdict::Suspect)) => slot.rewind_after(SUSPECT_PAUSE),
                 (Err(_), _) => slot.rewind(),
-                (Ok(()), _) if then == Then::StayOpen => {
-                    slot.running().into_iter().zip([batch]).for_each(|((running, _), batch)| running.part_sent(batch))
-                }
+                (Ok(()), _) if then == Then::StayOpen => slot
+                    .running()
+                    .into_iter()
+                    .zip([batch])
+                    .for_each(|((running, _), batch)| running.part_sent(batch, kept_bytes)),
                 (Ok(()), _) => {
                     slot.note_commit();
-                    slot.running().into_iter().zip([batch]).for_each(|((running, _), batch)| running.committed(batch));
+                    slot.running()
+                        .into_iter()
+                        .zip([batch])
+                        .for_each(|((running, _), batch)| running.committed(batch, kept_bytes));
                 }
             }
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use millrace_engine::{ClockStatus, Halt, Progress, Sealed, SetupError, Task, TaskSetup};
 use millrace_protocol::{ClockReport, Failure, Grant, GrantMode, TaskState};
-use millrace_statestore::Backend;
+use millrace_statestore::{Backend, Changes};
 
 use super::committer::Batch;
 use super::inputs::Inputs;
@@ -272,10 +272,10 @@ impl Running {
         self.batch(grant, output, topics, false)
     }
 
-    pub fn part_sent(&mut self, batch: Batch) {
+    pub fn part_sent(&mut self, batch: Batch, kept_bytes: usize) {
         self.in_flight = false;
         self.opened.iter_mut().zip([batch.topics]).for_each(|((_, topics), so_far)| *topics = so_far);
-        self.task.recycle(batch.sealed);
+        self.task.recycle(reusable(batch.sealed, kept_bytes));
     }
 
     /// `None` if the task broke in doing so.
@@ -325,7 +325,7 @@ impl Running {
         }
     }
 
-    pub fn committed(&mut self, batch: Batch) {
+    pub fn committed(&mut self, batch: Batch, kept_bytes: usize) {
         (self.in_flight, self.awaits_last_commit) = (false, false);
         if let Some(error) = batch.store_error {
             self.stores.iter().for_each(|claim| claim.set(crate::stores::Freshness::Loading));
@@ -335,7 +335,7 @@ impl Running {
             input.committed = *position;
         }
         self.repartition_commits += u64::from(batch.topics.iter().any(|topic| topic.ends_with("-repartition")));
-        self.task.committed(batch.sealed);
+        self.task.committed(reusable(batch.sealed, kept_bytes));
     }
 
     pub fn state(&self, grant: &Grant) -> TaskState {
@@ -361,6 +361,12 @@ impl Running {
             _ => TaskState::Running,
         }
     }
+}
+
+/// Any task may fill a whole batch once, and all of them together must not keep that much.
+fn reusable(sealed: Sealed, kept_bytes: usize) -> Sealed {
+    let bytes = sealed.output.bytes() + sealed.changes.iter().map(Changes::memory_bytes).sum::<usize>();
+    if bytes <= kept_bytes { sealed } else { Sealed::default() }
 }
 
 fn slice(task: &mut Task, inputs: &mut Inputs, wall_ms: i64, limit: Size) -> Result<Progress, Halt> {
