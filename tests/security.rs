@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Read, Write},
-    net::TcpListener,
+    net::{Shutdown, TcpListener},
     path::Path,
     process::Command,
     thread,
@@ -183,8 +183,9 @@ fn token_endpoint() -> String {
     let body = json!({"access_token": format!("{header}.{claims}.")}).to_string();
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head = format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+            let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json\r\n\r\n";
             let answered = stream.read(&mut [0; 4096]).and_then(|_| write!(stream, "{head}{body}"));
+            let answered = answered.and_then(|()| stream.shutdown(Shutdown::Write));
             answered.and_then(|()| io::copy(&mut stream, &mut io::sink())).ok();
         }
     });

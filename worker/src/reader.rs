@@ -309,6 +309,10 @@ impl Reader {
         let ((topic, partition), next) = (&self.partition, self.next);
         let lasting = |cause: String| Trouble::at(topic, *partition, next, cause);
         match error.code {
+            // librdkafka had remembered an earlier beginning, or retention has just moved it.
+            Code::AutoOffsetReset | Code::OffsetOutOfRange if next == OLDEST => {
+                Trouble::Passing(format!("the beginning of topic '{topic}' partition {partition} has just moved"))
+            }
             Code::AutoOffsetReset | Code::OffsetOutOfRange | Code::LogTruncation => lasting(format!(
                 "offset {next} is no longer in the partition: retention or someone deleted records that were not read yet, \
                  or the topic was recreated. Nothing was skipped. To go on without them, stop the topology and move its offsets"

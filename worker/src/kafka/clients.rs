@@ -35,7 +35,11 @@ pub struct Events {
 
 impl ClientContext for Events {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!(target: "librdkafka", facility, message);
+        // Only this line tells why there is no token. The endpoint's URL, which comes first, may hold a secret.
+        match message.split_once("\": ").filter(|_| facility == "OIDC") {
+            Some((_, reason)) => tracing::warn!(reason, "the OAUTHBEARER token endpoint gave no token"),
+            None => tracing::debug!(target: "librdkafka", facility, message),
+        }
     }
 
     fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
