@@ -149,6 +149,27 @@ impl<C: Native> Topic<C> {
         headers.0 = null_mut();
         Ok(())
     }
+
+    /// As [`Topic::produce`], but cheaper, for keys and values that take the present time and no headers. It queues
+    /// them in order, and on an error also gives how many it had queued.
+    pub fn produce_all<'a>(
+        &self,
+        partition: i32,
+        records: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+    ) -> Result<(), (usize, Error)> {
+        let message = |(key, value): (&[u8], Option<&[u8]>)| rd_kafka_message_t {
+            key: key.as_ptr() as _,
+            key_len: key.len(),
+            payload: value.map_or(null(), <[u8]>::as_ptr) as _,
+            len: value.map_or(0, <[u8]>::len),
+            ..unsafe { std::mem::zeroed() }
+        };
+        let mut messages: Vec<_> = records.map(message).collect();
+        let (first, count) = (messages.as_mut_ptr(), messages.len() as c_int);
+        unsafe { rd_kafka_produce_batch(self.handle.0, partition, RD_KAFKA_MSG_F_COPY, first, count) };
+        let mut codes = messages.iter().map(|message| Code::from(message.err)).enumerate();
+        codes.find(|(_, code)| *code != Code::NoError).map_or(Ok(()), |(queued, code)| Err((queued, code.into())))
+    }
 }
 
 /// Waits until every queued record is delivered, cutting `linger.ms` short. Failures count until they are polled.

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_engine::{Destination, Headers, OutputRecord, Placement, SinkRules};
+use millrace_engine::{Destination, OutputRecord, Placement, SinkRules};
 use millrace_protocol::{LaneId, TaskId};
+use millrace_statestore::Changes;
 use rdkafka::TopicPartitionList;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer as _;
@@ -31,6 +32,7 @@ const TOPIC_CACHE_AGE: Duration = Duration::from_secs(60);
 /// How long a transaction waits before it asks whether the topics that it waits for are still there.
 const PATIENCE: Duration = Duration::from_secs(2);
 const MAX_CACHED_TOPICS: usize = 10_000;
+const CHANGES_AT_ONCE: usize = 256;
 
 /// Why a transaction did not commit.
 #[derive(Clone, Debug)]
@@ -229,46 +231,71 @@ impl Transactions {
         for (store, changes) in stores.filter(|(_, changes)| !changes.is_empty()) {
             let name = blueprint.names.changelog(store);
             batch.topics.insert(name.clone());
-            let (target, timestamp, partition) = (self.target(&name, None)?, wall_ms(), batch.grant.task.partition);
-            for (key, value) in changes.iter() {
-                let (destination, placement, headers) = (Destination::DeadLetter, Placement::Any, Headers::NONE.iter());
-                self.produce(
-                    &target,
-                    partition,
-                    &OutputRecord { destination, placement, key: Some(key), value, headers, timestamp },
-                )?;
-            }
+            let target = self.target(&name, None)?;
+            self.produce_changes(&target, batch.grant.task.partition, changes)?;
+        }
+        Ok(())
+    }
+
+    fn produce_changes(&mut self, target: &Target, partition: u32, changes: &Changes) -> Result<(), Setback> {
+        let mut sent = 0;
+        while sent < changes.len() {
+            let records = || (sent..changes.len().min(sent + CHANGES_AT_ONCE)).map(|index| changes.get(index));
+            let sizes = records().map(|(key, value)| wire_bytes(Some(key), value));
+            let count = self.make_room(target, partition, sizes)?;
+            sent += match target.topic.produce_all(partition as i32, records().take(count)) {
+                Ok(()) => count,
+                Err((queued, error)) => self.overcome(target, error).map(|()| queued)?,
+            };
         }
         Ok(())
     }
 
     #[inline]
     fn produce(&mut self, target: &Target, partition: u32, record: &OutputRecord) -> Result<(), Setback> {
-        let size = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len) + 4;
-        let headers: usize = record.headers.map(|(name, value)| size(Some(name)) + size(value)).sum();
-        let (bytes, queued) =
-            (16 + size(record.key) + size(record.value) + headers, target.queued.get(partition as usize));
-        let queued = queued.ok_or_else(|| Setback::about(&target.name, Code::UnknownPartition))?;
-        let waiting = Some(queued.get()).filter(|(_, flushes)| *flushes == self.flushes).map_or(0, |(bytes, _)| bytes);
-        if waiting > 0 && waiting + bytes > target.batch_bytes {
-            self.flush()?;
-            queued.set((bytes, self.flushes));
-        } else {
-            queued.set((waiting + bytes, self.flushes));
-        }
+        let headers: usize = record.headers.map(|(name, value)| part_bytes(Some(name)) + part_bytes(value)).sum();
         loop {
+            self.make_room(target, partition, [wire_bytes(record.key, record.value) + headers])?;
             match target.topic.produce(partition as i32, record) {
                 Ok(()) => return Ok(()),
-                Err(error) if error.code == Code::QueueFull => {
-                    self.flush()?;
-                    queued.set((bytes, self.flushes));
-                }
-                // The transaction has already failed, perhaps through another topic.
-                Err(error) if matches!(error.code, Code::State | Code::Fatal) => {
-                    return self.end(true).and(Err(Setback::Lost(error.message)));
-                }
-                Err(error) => return Err(Setback::about(&target.name, error.code)),
+                Err(error) => self.overcome(target, error)?,
             }
+        }
+    }
+
+    /// Counts records of these sizes into the partition's waiting batch, and tells how many fit: at least the first.
+    #[inline]
+    fn make_room(
+        &mut self,
+        target: &Target,
+        partition: u32,
+        sizes: impl IntoIterator<Item = usize>,
+    ) -> Result<usize, Setback> {
+        let queued = target.queued.get(partition as usize);
+        let queued = queued.ok_or_else(|| Setback::about(&target.name, Code::UnknownPartition))?;
+        let mut waiting = Some(queued.get()).filter(|(_, at)| *at == self.flushes).map_or(0, |(bytes, _)| bytes);
+        let mut count = 0;
+        for bytes in sizes {
+            if waiting > 0 && waiting + bytes > target.batch_bytes {
+                if count > 0 {
+                    break;
+                }
+                self.flush()?;
+                waiting = 0;
+            }
+            (waiting, count) = (waiting + bytes, count + 1);
+        }
+        queued.set((waiting, self.flushes));
+        Ok(count)
+    }
+
+    /// Succeeds if the record that the producer did not take can be tried again.
+    fn overcome(&mut self, target: &Target, error: raw::Error) -> Result<(), Setback> {
+        match error.code {
+            Code::QueueFull => self.flush(),
+            // The transaction has already failed, perhaps through another topic.
+            Code::State | Code::Fatal => self.end(true).and(Err(Setback::Lost(error.message))),
+            code => Err(Setback::about(&target.name, code)),
         }
     }
 
@@ -424,6 +451,15 @@ impl Transactions {
         self.targets.insert(name.to_owned(), target.clone());
         Ok(target)
     }
+}
+
+/// No less than a record without headers takes in a batch.
+fn wire_bytes(key: Option<&[u8]>, value: Option<&[u8]>) -> usize {
+    16 + part_bytes(key) + part_bytes(value)
+}
+
+fn part_bytes(part: Option<&[u8]>) -> usize {
+    part.map_or(0, <[u8]>::len) + 4
 }
 
 /// The topic's name and, if it is one that appears on first use, how to create it.
