@@ -45,7 +45,7 @@ class Node:
         self.start()
 
     def start(self) -> None:
-        self.process = subprocess.Popen(self.command, env={"MILLRACE_LOG": "error", **os.environ})
+        self.process = subprocess.Popen(self.command, env={"MILLRACE_LOG": "error,audit=off", **os.environ})
         await_that(lambda: self.call("/health"))
 
     def request(self, path: str, body: Any = None, patience: float = 120) -> Any:

@@ -4,6 +4,7 @@ mod dev;
 mod files;
 mod http;
 mod input;
+mod memory;
 mod offline;
 mod remote;
 mod run;
@@ -20,9 +21,6 @@ use std::{
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::remote::client::Refusal;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A stream processor for Kafka: post a topology, and it runs exactly once.
 #[derive(Parser)]

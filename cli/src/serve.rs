@@ -16,7 +16,7 @@ use millrace_node::{Node, NodeSettings};
 use millrace_worker::KafkaSettings;
 use tracing_subscriber::EnvFilter;
 
-use crate::{http, signals::StopSignals};
+use crate::{http, memory, signals::StopSignals};
 
 /// Huge pages make large state a tenth quicker, and take 70 to 200 MiB more whatever the budget.
 #[cfg(target_os = "linux")]
@@ -49,6 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 async fn serve(mut settings: Settings, codecs: Codecs) -> Result<()> {
     let mut signals = StopSignals::listen()?;
+    tokio::spawn(memory::stay_near(settings.memory.as_u64().try_into()?));
     let server = Server::bind(&mut settings).await?;
     let node = Node::start(node_settings(&settings, codecs)?).await?;
     tracing::info!("serving the API and the console at {}://{}", settings.scheme(), settings.listen);

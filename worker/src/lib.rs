@@ -2,6 +2,7 @@
 
 mod blueprint;
 pub mod browse;
+mod budget;
 mod chores;
 mod control_topic;
 mod counts;

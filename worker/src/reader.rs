@@ -22,7 +22,7 @@ use crate::{Kafka, KafkaError};
 pub const OLDEST: i64 = -2;
 const BATCH_RECORDS: usize = 512;
 const BACKLOG_BYTES: i64 = 1 << 20;
-const MAX_PREFETCH_BYTES: usize = 16 << 20;
+const MAX_PREFETCH_BYTES: usize = 8 << 20;
 /// How long a reader goes without a backlog before it counts as live.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);

@@ -15,13 +15,11 @@ use millrace_statestore::{Backend, Database, StoreError};
 use parking_lot::Mutex;
 
 use crate::blueprint::Blueprint;
+use crate::budget::Budget;
 use crate::chores::{Chores, SourceEnds};
 use crate::restore::Requests;
 use crate::stores::{Freshness, Stores};
 use crate::{Kafka, housekeeping, lane, restore};
-
-/// More would only leave the processor's cache before it is sent.
-const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
 pub struct WorkerSettings {
     pub data_dir: PathBuf,
@@ -29,41 +27,6 @@ pub struct WorkerSettings {
     pub memory_bytes: usize,
     pub codecs: Codecs,
     pub functions: Functions,
-}
-
-/// How the worker's one memory budget is divided, in bytes.
-#[derive(Clone, Copy)]
-pub struct Budget {
-    rocksdb: usize,
-    /// Decoded state, over all tasks.
-    pub caches: usize,
-    pub restore_prefetch: usize,
-    pub restore_batches: usize,
-    pub lane_prefetch: usize,
-    /// Each of a lane's open records and those being sent.
-    pub lane_output: usize,
-    pub lane_queue: usize,
-    /// What a lane's tasks keep of their batches' buffers, to use them again.
-    pub lane_buffers: usize,
-    /// The part of `caches` that a lane may change before it commits. As much again may be committing.
-    pub lane_changes: usize,
-}
-
-impl Budget {
-    fn new(memory_bytes: usize, lanes: usize) -> Self {
-        let sixteenth = memory_bytes / 16;
-        Self {
-            rocksdb: 4 * sixteenth,
-            caches: 5 * sixteenth,
-            restore_prefetch: sixteenth,
-            restore_batches: sixteenth,
-            lane_prefetch: 3 * sixteenth / lanes,
-            lane_output: (sixteenth / 2 / lanes).min(MAX_OUTPUT_BYTES),
-            lane_buffers: sixteenth / lanes,
-            lane_queue: sixteenth / lanes,
-            lane_changes: 2 * sixteenth / lanes,
-        }
-    }
 }
 
 /// An assignment, with each of its deployments planned.

@@ -45,6 +45,7 @@ struct Lane {
     surroundings: Surroundings,
     orders: Arc<Orders>,
     committer: Committer,
+    batch_limit: Size,
     ready: bool,
     /// Earlier ids, which are reported until the cluster has retired them.
     lost: Vec<(LaneId, LaneState)>,
@@ -65,6 +66,7 @@ pub fn run(shared: Arc<Shared>, index: usize) {
     let mut lane = Lane {
         index,
         committer: Committer::start(&shared),
+        batch_limit: Size::limit(&shared.budget),
         surroundings: Surroundings { shared: shared.clone(), consumers, signal: Signal::new(), cache_bytes: 0 },
         orders: Arc::default(),
         ready: false,
@@ -143,8 +145,12 @@ impl Lane {
             orders.blueprint(task).is_ok_and(|blueprint| blueprint.store_names(task.sub).next().is_some())
         };
         let stateful = assignment.grants.iter().filter(|grant| has_state(&grant.task)).count();
-        let cache_bytes = self.surroundings.shared.budget.caches / stateful.max(1);
-        self.surroundings.cache_bytes = cache_bytes;
+        let readers = assignment.grants.iter().filter_map(|Grant { task, .. }| {
+            Some(orders.blueprint(task).ok()?.plan.subs[task.sub as usize].inputs.len())
+        });
+        let budget = self.surroundings.shared.budget.with_readers(readers.sum());
+        let cache_bytes = budget.caches / stateful.max(1);
+        (self.surroundings.cache_bytes, self.batch_limit) = (cache_bytes, Size::limit(&budget));
         self.slots.values_mut().filter_map(Slot::running).for_each(|(running, _)| running.set_cache_bytes(cache_bytes));
         self.surroundings.consumers.share_among(self.slots.values().map(Slot::readers).sum());
         self.orders = orders;
@@ -223,7 +229,7 @@ impl Lane {
 
     /// Gives each task a turn, unless the open batch is full. Tells whether any has more to do.
     fn work(&mut self, now: Instant) -> bool {
-        let (limit, mut size) = (Size::limit(&self.surroundings.shared.budget), self.size());
+        let (limit, mut size) = (self.batch_limit, self.size());
         let (wall_ms, mut more) = (wall_ms(), false);
         // Turns begin with another task each time, so that a full batch starves none.
         self.round += 1;
@@ -270,7 +276,7 @@ impl Lane {
         self.mark_backlogs();
         let dues = self.running().filter_map(|(running, grant)| running.commit_due(grant, now));
         let first_due = dues.map(|(since, gap)| since + gap).min()?;
-        let (size, limit) = (self.size(), Size::limit(&self.surroundings.shared.budget));
+        let (size, limit) = (self.size(), self.batch_limit);
         let full = size.state >= limit.state;
         if first_due <= now || full {
             let seal = |(running, grant): (&mut Running, _)| {

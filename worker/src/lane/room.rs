@@ -2,7 +2,7 @@
 
 use millrace_engine::Task;
 
-use crate::worker::Budget;
+use crate::budget::Budget;
 
 /// In bytes. Records can leave early, in a transaction that stays open; changed state leaves only by a commit.
 #[derive(Clone, Copy, Default)]
