@@ -244,6 +244,14 @@ impl Stored for Row {
     }
 
     #[inline]
+    fn touch(&self) -> usize {
+        match self.value() {
+            Value::Map(map) => map.decoded().1.iter().take(4).filter(|member| member.is_null()).count(),
+            _ => self.heap_bytes(),
+        }
+    }
+
+    #[inline]
     fn max_encoded_bytes(&self) -> usize {
         self.spelling.max_encoded_bytes()
             + match &self.content {

@@ -67,7 +67,7 @@ impl Budget {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn check_value(value: &Value) -> Result<()> {
     check_bytes(value.weight())?;
     if value.depth() > MAX_VALUE_LEVELS { Err(too_deep()) } else { Ok(()) }

@@ -28,7 +28,12 @@ impl Key {
     /// Appends a time, or any other signed number.
     #[inline]
     pub fn time(self, time: i64) -> Self {
-        self.bytes(&(time as u64 ^ SIGN).to_be_bytes())
+        self.bytes(&Self::time_bytes(time))
+    }
+
+    #[inline]
+    pub fn time_bytes(time: i64) -> [u8; TIME_BYTES] {
+        (time as u64 ^ SIGN).to_be_bytes()
     }
 
     #[inline]

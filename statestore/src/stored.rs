@@ -18,6 +18,11 @@ pub trait Stored: Sized + Send + 'static {
     /// An estimate of the memory that it owns.
     fn heap_bytes(&self) -> usize;
 
+    /// Reads from the memory that it owns, which brings that into the processor's cache. The result means nothing.
+    fn touch(&self) -> usize {
+        self.heap_bytes()
+    }
+
     /// No less than its encoding takes. Only a value for which this nears the size limit is encoded to find out.
     fn max_encoded_bytes(&self) -> usize {
         2 * (size_of::<Self>() + self.heap_bytes())

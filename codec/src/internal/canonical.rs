@@ -28,9 +28,15 @@ const WINDOWED: u8 = 0x32;
 #[inline]
 pub fn canonical_key(key: &Value, out: &mut Vec<u8>) {
     match key {
-        Value::Str(text) => write_string(STR, text.as_bytes(), out),
+        Value::Str(text) => canonical_string(text.as_bytes(), out),
         _ => write_other(key, out),
     }
+}
+
+/// Appends the canonical bytes of the string key that is `utf8`.
+#[inline]
+pub fn canonical_string(utf8: &[u8], out: &mut Vec<u8>) {
+    write_string(STR, utf8, out);
 }
 
 /// Appends what the bytes of exactly those string keys start with that start with `prefix`.

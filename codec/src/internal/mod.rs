@@ -5,7 +5,7 @@ mod number;
 mod reader;
 mod writer;
 
-pub use canonical::{canonical_key, canonical_key_len, canonical_prefix, read_canonical_key};
+pub use canonical::{canonical_key, canonical_key_len, canonical_prefix, canonical_string, read_canonical_key};
 use millrace_expr::Value;
 pub use reader::Reader;
 pub use writer::Writer;

@@ -1,36 +1,41 @@
 //! Building lists, maps and text.
 
-use smallvec::SmallVec;
-
 use super::Frame;
 use crate::error::Result;
-use crate::limits::TextBuilder;
+use crate::limits::{TextBuilder, check_value};
 use crate::ops::convert;
-use crate::program::Node;
+use crate::program::{Node, Op};
 use crate::value::{Layout, List, Map, Value};
 
 impl Node {
-    /// Evaluates all operands into a buffer on the stack, and hands it to `build`.
+    /// Evaluates the operands straight into their places in a container.
     #[inline(always)]
-    fn assemble(&self, frame: &Frame, build: impl FnOnce(&mut [Value]) -> Value) -> Result {
-        let mut values = SmallVec::<[Value; 8]>::with_capacity(self.args.len());
-        for arg in &self.args {
-            values.push(arg.owned(frame)?);
+    fn fill(&self, places: &mut [Value], frame: &Frame) -> Result<()> {
+        for (arg, place) in self.args.iter().zip(places) {
+            let number = if let Op::Arithmetic(op) = arg.op { arg.quick_arithmetic(op, frame) } else { None };
+            match number {
+                Some(number) => *place = number.into_value(),
+                None => *place = arg.owned(frame)?,
+            }
         }
-        let value = build(&mut values);
-        // The operands are shared, not copied, so only their size and depth are checked.
-        crate::limits::check_value(&value).map_err(|error| self.fault(error))?;
-        Ok(value)
+        Ok(())
+    }
+
+    /// The operands are shared, not copied, so only their size and depth are checked.
+    #[inline(always)]
+    fn checked(&self, container: Value) -> Result {
+        check_value(&container).map_err(|error| self.fault(error))?;
+        Ok(container)
     }
 
     #[inline(never)]
     pub(super) fn list(&self, frame: &Frame) -> Result {
-        self.assemble(frame, |items| Value::List(List::take(items)))
+        self.checked(Value::List(List::filled(self.args.len(), |items| self.fill(items, frame))?))
     }
 
     #[inline(never)]
     pub(super) fn record(&self, layout: &Layout, frame: &Frame) -> Result {
-        self.assemble(frame, |values| Value::Map(Map::take(layout.clone(), values)))
+        self.checked(Value::Map(Map::filled(layout.clone(), |values| self.fill(values, frame))?))
     }
 
     #[inline(never)]

@@ -83,6 +83,7 @@ impl Node {
         match &self.op {
             Op::Const(value) => Some(value),
             Op::Var(var) => Some(frame.bindings.get(*var)),
+            Op::Field(site, _) if let Some(Value::Map(map)) = self.root_target(frame) => site.find(map),
             Op::Field(..) => self.field_place(frame),
             Op::This => Some(frame.this),
             Op::Param(index) => Some(frame.params[*index]),
@@ -90,10 +91,15 @@ impl Node {
         }
     }
 
+    /// What a field is taken from, in the usual case that this is a root or a variable.
+    #[inline(always)]
+    fn root_target<'a>(&self, frame: &Frame<'a>) -> Option<&'a Value> {
+        if let Op::Var(var) = self.args.first()?.op { Some(frame.bindings.get(var)) } else { None }
+    }
+
     fn field_place<'a>(&'a self, frame: &Frame<'a>) -> Option<&'a Value> {
         let Op::Field(site, access) = &self.op else { return None };
-        let target = self.args.first()?;
-        match if let Op::Var(var) = target.op { frame.bindings.get(var) } else { target.place(frame)? } {
+        match self.args.first()?.place(frame)? {
             Value::Map(map) => site.find(map),
             Value::Null if access.link.safe && self.args.get(1).is_none_or(|name| name.constant().is_some()) => {
                 Some(&NULL)

@@ -1,39 +1,43 @@
 //! What one place in an expression remembers of the maps that it has seen.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use smol_str::SmolStr;
 
 use crate::value::{Layout, Map, NULL, Value};
 
-/// A constant name, and the slot in which it was last found.
+/// A constant name, and where it was last found.
 pub(crate) struct FieldSite {
     pub name: SmolStr,
-    slot: AtomicUsize,
+    /// The layout's serial, and below it the slot, if that fits.
+    last: AtomicU64,
 }
+
+const SLOT_BITS: u32 = u16::BITS;
 
 impl FieldSite {
     pub fn new(name: SmolStr) -> FieldSite {
-        FieldSite { name, slot: AtomicUsize::new(0) }
+        FieldSite { name, last: AtomicU64::new(0) }
     }
 
     /// The member, or null if an open map lacks it. `None` means that a schema lacks it.
     #[inline(always)]
     pub fn find<'a>(&self, map: &'a Map) -> Option<&'a Value> {
         let (layout, values) = map.decoded();
-        let slot = self.slot.load(Relaxed);
-        match layout.keys().get(slot) {
-            Some(Value::Str(key)) if *key == self.name => values.get(slot),
-            _ => self.search(map),
-        }
+        let last = self.last.load(Relaxed);
+        let slot = usize::from(last as u16);
+        if last >> SLOT_BITS == layout.serial() { values.get(slot) } else { self.search(map, slot) }
     }
 
     #[inline(never)]
-    fn search<'a>(&self, map: &'a Map) -> Option<&'a Value> {
+    fn search<'a>(&self, map: &'a Map, likely_slot: usize) -> Option<&'a Value> {
         let (layout, values) = map.decoded();
-        if let Some(slot) = layout.slot(&self.name) {
-            self.slot.store(slot, Relaxed);
+        let is_there = matches!(layout.keys().get(likely_slot), Some(Value::Str(key)) if *key == self.name);
+        if let Some(slot) = is_there.then_some(likely_slot).or_else(|| layout.slot(&self.name)) {
+            if let Ok(slot) = u16::try_from(slot) {
+                self.last.store(layout.serial() << SLOT_BITS | u64::from(slot), Relaxed);
+            }
             return values.get(slot);
         }
         let undecoded = if map.is_projected() { map.get(&self.name) } else { None };

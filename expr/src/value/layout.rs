@@ -1,5 +1,6 @@
 use std::hash::{BuildHasher, Hash};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -20,6 +21,7 @@ pub struct Layout(Arc<Keys>);
 
 struct Keys {
     keys: Box<[Value]>,
+    serial: u64,
     closed: bool,
     measure: Measure,
     index: OnceLock<Index>,
@@ -43,7 +45,9 @@ impl Layout {
     }
 
     fn new(keys: Box<[Value]>, closed: bool) -> Layout {
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
         Layout(Arc::new(Keys {
+            serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
             measure: Measure::of(&keys, 0),
             keys,
             closed,
@@ -77,10 +81,10 @@ impl Layout {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// A number that no other living layout has, for hashing by identity.
+    /// A number that no other layout has or had. They count from 1.
     #[inline]
-    pub fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+    pub fn serial(&self) -> u64 {
+        self.0.serial
     }
 
     pub fn slot(&self, name: &str) -> Option<usize> {

@@ -1,3 +1,4 @@
+use std::convert::Infallible;
 use std::ops::Deref;
 
 use smallvec::SmallVec;
@@ -18,12 +19,27 @@ impl List {
 
     /// From items whose number is known, with no buffer between.
     pub fn exact(items: impl ExactSizeIterator<Item = Value>) -> List {
+        let Ok(list) = List::assemble(items, |_| Ok::<_, Infallible>(()));
+        list
+    }
+
+    /// `fill` writes over `len` nulls.
+    #[inline(always)]
+    pub(crate) fn filled<E>(len: usize, fill: impl FnOnce(&mut [Value]) -> Result<(), E>) -> Result<List, E> {
+        List::assemble((0..len).map(|_| Value::Null), fill)
+    }
+
+    #[inline(always)]
+    fn assemble<E>(
+        items: impl ExactSizeIterator<Item = Value>,
+        fill: impl FnOnce(&mut [Value]) -> Result<(), E>,
+    ) -> Result<List, E> {
         let mut list = ThinArc::from_header_and_iter(Measure::default(), items);
         list.with_arc_mut(|shared| {
             let fresh = triomphe::Arc::get_mut(shared).expect("a new list is not shared");
-            *fresh.header_mut() = Measure::of(fresh.slice(), 0);
-        });
-        List(list)
+            fill(fresh.slice_mut()).map(|()| *fresh.header_mut() = Measure::of(fresh.slice(), 0))
+        })?;
+        Ok(List(list))
     }
 
     /// The first occurrence of each item.

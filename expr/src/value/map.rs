@@ -1,3 +1,5 @@
+use std::convert::Infallible;
+
 use triomphe::{Arc, ThinArc};
 
 use super::measure::Measure;
@@ -53,7 +55,7 @@ impl Map {
         Map::assemble(layout, values.into_iter(), Some(origin), true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn assemble(
         layout: Layout,
         values: impl ExactSizeIterator<Item = Value>,
@@ -61,15 +63,31 @@ impl Map {
         projected: bool,
     ) -> Map {
         assert_eq!(layout.len(), values.len(), "a map has one value for each key");
-        let keys = layout.measure();
-        let origin_bytes = origin.as_ref().map_or(0, |origin| origin.bytes().len());
         let head = Head { layout, origin, projected, measure: Measure::default() };
-        let mut map = ThinArc::from_header_and_iter(head, values);
-        map.with_arc_mut(|shared| {
+        let Ok(map) = Map(ThinArc::from_header_and_iter(head, values)).finish(|_| Ok::<_, Infallible>(()));
+        map
+    }
+
+    /// `fill` writes over a null for each key of `layout`.
+    #[inline(always)]
+    pub(crate) fn filled<E>(layout: Layout, fill: impl FnOnce(&mut [Value]) -> Result<(), E>) -> Result<Map, E> {
+        let nulls = (0..layout.len()).map(|_| Value::Null);
+        let head = Head { layout, origin: None, projected: false, measure: Measure::default() };
+        Map(ThinArc::from_header_and_iter(head, nulls)).finish(fill)
+    }
+
+    /// Measures a new map, once `fill` has had its turn at the values.
+    #[inline(always)]
+    fn finish<E>(mut self, fill: impl FnOnce(&mut [Value]) -> Result<(), E>) -> Result<Map, E> {
+        let (keys, origin_bytes) =
+            (self.head().layout.measure(), self.origin().map_or(0, |origin| origin.bytes().len()));
+        self.0.with_arc_mut(|shared| {
             let fresh = Arc::get_mut(shared).expect("a new map is not shared");
+            fill(fresh.slice_mut())?;
             fresh.header_mut().measure = Measure::of(fresh.slice(), origin_bytes).with_keys(keys);
-        });
-        Map(map)
+            Ok(())
+        })?;
+        Ok(self)
     }
 
     #[inline]

@@ -12,7 +12,7 @@ pub(super) struct Measure {
 
 impl Measure {
     /// Of a container with `items`, and `extra_bytes` of its own.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(items: &[Value], extra_bytes: usize) -> Measure {
         let mut bytes = extra_bytes + VALUE_BYTES * (items.len() + 1);
         let mut depth = 0;
@@ -49,7 +49,7 @@ impl Value {
         self.measure().depth as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn measure(&self) -> Measure {
         match self {
             Value::Null | Value::Bool(_) | Value::Int(_) | Value::Double(_) => Measure::default(),

@@ -28,11 +28,13 @@ pub type Bytes = Arc<[u8]>;
 /// A null to borrow for as long as needed.
 pub static NULL: Value = Value::Null;
 
-/// Any value: 24 bytes, and cheap to clone.
+/// Any value: 32 bytes, and cheap to clone.
 ///
 /// `==` and `Hash` are Java's `equals` with one integer type: `1` differs from `1.0`, and the order of a map's or a
 /// set's members does not count. `Display` is Java's `toString`.
+// With a one-byte tag it would take 24 bytes, but be moved in overlapping pieces, which stall the processor.
 #[derive(Clone, Default)]
+#[repr(u64)]
 pub enum Value {
     #[default]
     Null,
@@ -58,7 +60,7 @@ pub enum Value {
     BadText(Bytes),
 }
 
-const _: () = assert!(size_of::<Value>() == 24);
+const _: () = assert!(size_of::<Value>() == 32);
 
 /// A key with its window, in epoch milliseconds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

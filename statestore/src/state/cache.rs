@@ -4,7 +4,7 @@
 //! another thread applies the sealed batch to it.
 
 use std::any::Any;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -52,7 +52,7 @@ pub(super) trait AnyCache: Any + Send {
     fn bytes(&self) -> usize;
     fn dirty_bytes(&self) -> usize;
     fn tag(&self) -> u8;
-    fn warm(&self, keys: &[Key]);
+    fn warm(&self, bytes: &[u8], places: &[Range<usize>]);
 }
 
 impl<V: Stored> Cache<V> {
@@ -82,13 +82,18 @@ impl<V: Stored> Cache<V> {
     }
 
     /// The key's slot. An absent key gets one only if `create` is set, or to remember a read that found nothing.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, key: &[u8], create: bool) -> Result<Option<u32>, StoreError> {
         let hash = self.slots.hash(key);
         if let Some(slot) = self.slots.find(key, hash) {
             self.slots[slot].used = true;
             return Ok(Some(slot));
         }
+        self.find_uncached(key, hash, create)
+    }
+
+    #[inline(never)]
+    fn find_uncached(&mut self, key: &[u8], hash: u32, create: bool) -> Result<Option<u32>, StoreError> {
         if !self.may_be_stored(key, hash) {
             return Ok(create.then(|| self.slots.add(key, hash, None, false)));
         }
@@ -97,7 +102,7 @@ impl<V: Stored> Cache<V> {
         Ok(Some(self.slots.add(key, hash, value, stored)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slot: u32, value: Option<V>, max_bytes: usize) -> Result<(), TooLarge> {
         let heap_bytes = self.measure(self.slots[slot].key.len(), value.as_ref(), max_bytes)?;
         self.write(slot, value, heap_bytes, false);
@@ -186,7 +191,7 @@ impl<V: Stored> Cache<V> {
         self.absence.may_hold(key, hash) && self.complete_to.as_deref().is_some_and(|end| end <= key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn measure(&mut self, key_len: usize, value: Option<&V>, max_bytes: usize) -> Result<usize, TooLarge> {
         let heap_bytes = value.map_or(0, V::heap_bytes);
         if key_len + value.map_or(0, V::max_encoded_bytes) > max_bytes {
@@ -198,7 +203,7 @@ impl<V: Stored> Cache<V> {
         Ok(heap_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, slot: u32, value: Option<V>, heap_bytes: usize, blind: bool) {
         let was_dirty = self.slots[slot].dirty;
         let value = self.replace(slot, value, heap_bytes, true);
@@ -208,7 +213,7 @@ impl<V: Stored> Cache<V> {
         self.undo.push(Undo { slot, value, was_dirty, blind });
     }
 
-    #[inline]
+    #[inline(always)]
     fn replace(&mut self, slot: u32, value: Option<V>, heap_bytes: usize, dirty: bool) -> Option<V> {
         let entry = &mut self.slots[slot];
         if std::mem::replace(&mut entry.dirty, dirty) {
@@ -308,8 +313,9 @@ impl<V: Stored> AnyCache for Cache<V> {
         self.coder.tag
     }
 
-    fn warm(&self, keys: &[Key]) {
-        let mut found: SmallVec<[u32; WARMED_KEYS]> = keys.iter().map(|key| self.slots.hash(key)).collect();
+    fn warm(&self, bytes: &[u8], places: &[Range<usize>]) {
+        let mut found: SmallVec<[u32; WARMED_KEYS]> =
+            places.iter().map(|place| self.slots.hash(&bytes[place.clone()])).collect();
         found.retain(|hash| self.slots.guess(*hash).map(|slot| *hash = slot).is_some());
         self.slots.warm(&found);
     }

@@ -12,13 +12,14 @@ mod tests;
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use cache::{AnyCache, Cache};
 use registers::Registers;
 pub use registers::{Register, read_register};
 
-use crate::{Backend, Changes, Direction, Key, MemoryBackend, StoreError, Stored};
+use crate::{Backend, Changes, Direction, MemoryBackend, StoreError, Stored};
 
 /// Eviction frees this share of the budget at a time, so that its cost is spread over many records.
 const EVICTION_SHARE: usize = 32;
@@ -155,7 +156,7 @@ impl State {
         self.cache(slot.0).slots[slot.1].value.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set<V: Stored>(&mut self, slot: Slot<V>, value: Option<V>) -> Result<(), TooLarge> {
         let max_bytes = self.max_entry_bytes;
         self.cache_mut(slot.0).set(slot.1, value, max_bytes)?;
@@ -197,9 +198,10 @@ impl State {
         self.cold(tag).next().is_some()
     }
 
-    /// Speeds up the reads of `keys` that are about to come in the spaces with this tag. It changes nothing.
-    pub fn warm(&self, tag: u8, keys: &[Key]) {
-        self.cold(tag).for_each(|cache| cache.warm(keys));
+    /// Speeds up the reads that are about to come in the spaces with this tag, of the keys at `places` in `bytes`.
+    /// It changes nothing.
+    pub fn warm(&self, tag: u8, bytes: &[u8], places: &[Range<usize>]) {
+        self.cold(tag).for_each(|cache| cache.warm(bytes, places));
     }
 
     fn cold(&self, tag: u8) -> impl Iterator<Item = &dyn AnyCache> {

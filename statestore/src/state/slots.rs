@@ -68,7 +68,7 @@ impl<V: Stored> Slots<V> {
         (hash ^ hash >> 32) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: &[u8], hash: u32) -> Option<u32> {
         self.by_hash.find(spread(hash), |&(other, slot)| other == hash && *self[slot].key == *key).map(|found| found.1)
     }
@@ -83,7 +83,7 @@ impl<V: Stored> Slots<V> {
     /// work for one record after another they do not.
     pub fn warm(&self, slots: &[u32]) {
         black_box(slots.iter().map(|&slot| self[slot].key.len() + self[slot].bytes as usize).sum::<usize>());
-        black_box(slots.iter().filter_map(|&slot| self[slot].value.as_ref()).map(V::heap_bytes).sum::<usize>());
+        black_box(slots.iter().filter_map(|&slot| self[slot].value.as_ref()).map(V::touch).sum::<usize>());
     }
 
     /// Adds an unchanged entry for a key that has none.
@@ -111,7 +111,7 @@ impl<V: Stored> Slots<V> {
     }
 
     /// Gives the value that the slot had.
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, slot: u32, value: Option<V>, heap_bytes: usize) -> Option<V> {
         let entry = &mut self.pages[slot as usize / PAGE_SLOTS][slot as usize % PAGE_SLOTS];
         let mut bytes = size_of::<Entry<V>>() + OVERHEAD_BYTES + entry.key.heap_bytes() + heap_bytes;

@@ -78,7 +78,7 @@ impl Fold {
     }
 
     /// The row with the record added. Its content is null if the adder gave null.
-    #[inline]
+    #[inline(always)]
     pub fn add_to_row(&mut self, side: usize, row: Option<&Row>, record: &Record) -> Outcome<Row> {
         let content = self.add(side, row.map_or(&Content::NULL, |row| &row.content), record)?;
         Ok(match row {
@@ -90,7 +90,7 @@ impl Fold {
     }
 
     /// A null `so_far` starts afresh.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, side: usize, so_far: &Content, record: &Record) -> Outcome<Content> {
         Ok(Content::Value(match self {
             Self::Count(records) => Value::Int(count(so_far) + *records),

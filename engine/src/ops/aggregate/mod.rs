@@ -66,7 +66,7 @@ impl Core {
     }
 
     /// Stores `row`, or deletes the row if its content is null, and tells of the change.
-    #[inline]
+    #[inline(always)]
     fn replace(
         &mut self,
         cause: &Record,

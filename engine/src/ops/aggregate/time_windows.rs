@@ -52,7 +52,7 @@ impl Slicing for TimeWindows {
         self.place.extend_from_slice(key);
         while start <= record.timestamp {
             if end > closed {
-                self.place[..TIME_BYTES].copy_from_slice(&Key::at(end));
+                self.place[..TIME_BYTES].copy_from_slice(&Key::time_bytes(end));
                 let slot = cx.state.slot(self.windows.0, &self.place)?;
                 // All are found and touched before any is folded, so that their misses of the CPU's cache overlap.
                 std::hint::black_box(cx.state.value(slot).map(|row| row.value().depth()));
