@@ -6,15 +6,20 @@ use serde_json::json;
 
 use crate::harness::{Ran, World, count_by_user};
 
-/// Without real names, nearly every request would end at a 404.
+/// Without real names, nearly every request would end at a 404. Stores are read of a topology that no request restarts,
+/// since one that is on the move must answer 503.
 const REAL_NAMES: &str = r#"
 [[operations]]
 include-operation-id = "delete_topology"
 parameters = { "path.name" = "absent" }
 
 [[operations]]
-include-path-regex = "^/topologies/.name./"
+include-path-regex = "^/topologies/.name./(?!stores)"
 parameters = { "path.name" = "visits", "path.node" = "counts" }
+
+[[operations]]
+include-path-regex = "^/topologies/.name./stores"
+parameters = { "path.name" = "steady", "path.node" = "counts" }
 
 [[operations]]
 include-path-regex = "^/topics/"
@@ -39,9 +44,12 @@ fn fuzz(extent: &[&str]) {
     let (world, folder) = (World::new(), tempfile::tempdir().unwrap());
     let (input, output) = (world.topic("visits", 2), world.name("counts"));
     let node = world.node(&[]);
-    node.deploy(&count_by_user("visits", &input, &output));
+    for name in ["visits", "steady"] {
+        node.deploy(&count_by_user(name, &input, &output));
+    }
     world.produce(&input, [("visit", json!({"user": "ada"}))]);
-    world.await_records(&output, 1);
+    world.await_records(&output, 2);
+    node.await_body("/topologies/steady/stores/counts", |page| page.to_string().contains("ada"));
 
     std::fs::write(folder.path().join("schemathesis.toml"), REAL_NAMES.replace("SCRATCH", &world.topic("scratch", 2)))
         .unwrap();
