@@ -144,3 +144,24 @@ fn records_sent_ahead_of_their_commit_appear_once_through_a_sigkill_and_a_neighb
     keys.sort_by_key(|key| key["visit-".len()..].parse::<usize>().unwrap());
     assert!(keys.into_iter().eq((0..VISITS).map(|visit| format!("visit-{visit}"))));
 }
+
+#[test]
+fn a_changelog_gets_each_row_once_through_a_producer_queue_that_keeps_filling() {
+    const VISITS: usize = 1_000;
+    let world = World::new();
+    let input = world.topic("visits", 1);
+    produce_visits(&world, &input, 0..VISITS);
+    let node = world.node(&["--kafka", "queue.buffering.max.messages=70"]);
+    node.deploy(&json!({"name": "visits", "nodes": [
+        {"id": "in", "op": "stream", "topic": input},
+        {"id": "counts", "op": "count", "from": "in"},
+    ]}));
+    node.await_body("/topologies/visits/metrics", |it| it["nodes"]["counts"]["records_in"] == VISITS);
+
+    let changelog = world.internal_topics().into_iter().find(|topic| topic.ends_with("-changelog")).unwrap();
+    let keys = world.read(&changelog).into_iter().filter_map(|record| record.key);
+    let mut visits: Vec<usize> =
+        keys.filter_map(|key| key.split_once("visit-")?.1.trim_end_matches('\0').parse().ok()).collect();
+    visits.sort();
+    assert_eq!(visits, (0..VISITS).collect::<Vec<_>>());
+}

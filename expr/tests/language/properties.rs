@@ -201,3 +201,19 @@ fn reads_are_no_wider_than_needed() {
         assert_eq!(reads(whole), Reads::All, "{whole}");
     }
 }
+
+#[test]
+fn one_expression_finds_its_field_in_maps_of_changing_layouts() {
+    let mut random = StdRng::seed_from_u64(setting("SEED", 1));
+    let program = compile("value.get('b')", &Scope::RECORD, &functions()).unwrap();
+    let orders = [&["a", "b"][..], &["b", "a"], &["a", "c", "b"], &["a", "c"], &[]];
+    let kept = orders.map(|names| Layout::open(names.iter().copied()));
+    for _ in 0..2_000 {
+        // A fresh layout often lies where a dropped one did.
+        let fresh = Layout::open(orders.choose(&mut random).unwrap().iter().copied());
+        let layout = if random.random() { fresh } else { kept.choose(&mut random).unwrap().clone() };
+        let expected = layout.slot("b").map_or(Value::Null, |_| Value::str("b"));
+        let map = Value::Map(Map::new(layout.clone(), layout.keys().iter().cloned()));
+        assert_eq!(program.eval(&Bindings::new(&Value::Null, &map)), Ok(expected));
+    }
+}
