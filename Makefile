@@ -57,7 +57,7 @@ setup-test:
 .PHONY: bench
 bench: setup-test ## Time Millrace beside Kafka Streams and Flink; pass flags as ARGS="--workloads enrich"
 	cargo build --locked --release --workspace --bins --examples
-	bench/yardstick/yardstick.py $(ARGS) | tee target/yardstick.jsonl
+	bash -o pipefail -c 'bench/yardstick/yardstick.py $(ARGS) | tee target/yardstick.jsonl'
 	bench/yardstick/report.py < target/yardstick.jsonl
 
 .PHONY: functions

@@ -32,15 +32,13 @@ def table(results: Results, figure: str, heading: str, unit: int, more_is_better
     engines = [engine for engine in engines_of(results) if engine in measured]
     lines = []
     for workload, row in results.items():
-        values = {
-            engine: found[figure] for engine, found in row.items() if figure in found and found.get("right", True)
-        }
+        values = {engine: found[figure] for engine, found in row.items() if figure in found}
         peers = [value for engine, value in values.items() if engine != "millrace"]
         if not peers or "millrace" not in values:
             continue
         lead = values["millrace"] / max(peers) if more_is_better else min(peers) / values["millrace"]
         shown = {engine: f"{value / unit:,.0f}" if unit > 1 else f"{value:,}" for engine, value in values.items()}
-        cells = [shown.get(engine, "wrong output" if engine in row else "") for engine in engines]
+        cells = [shown.get(engine, "") for engine in engines]
         # Rounded down, so that a miss never shows as a hit.
         lines.append(f"| `{workload}` | {' | '.join(cells)} | {int(lead * 100) / 100:.2f}x |")
     header = [f"| {heading} | {' | '.join(engines)} | lead over the best peer |", "| --- " * (len(engines) + 2) + "|"]
@@ -48,6 +46,8 @@ def table(results: Results, figure: str, heading: str, unit: int, more_is_better
 
 
 def chart(results: Results) -> str:
+    rows = {job: {name: it for name, it in row.items() if "per_cpu_s" in it} for job, row in results.items()}
+    results = {job: row for job, row in rows.items() if row}
     engines = engines_of(results)
     most = max(found["per_cpu_s"] for row in results.values() for found in row.values())
     marks, y = ['<text x="12" y="22" font-weight="bold">Thousand records per CPU-second</text>'], 38
@@ -69,7 +69,13 @@ def main() -> None:
     args = parser.parse_args()
     results: Results = {}
     for found in map(json.loads, sys.stdin):
-        results.setdefault(found["workload"], {}).setdefault(found["engine"], {}).update(found)
+        workload, engine = found.pop("workload"), found.pop("engine")
+        if not found.pop("right", True):
+            sys.exit(f"{engine} gave wrong output on {workload}, so there is nothing to compare")
+        known = results.setdefault(workload, {}).setdefault(engine, {})
+        if known.keys() & found.keys():
+            sys.exit(f"{engine} on {workload} is there twice; figures compare only within one run")
+        known.update(found)
     print("\n".join(filter(None, (table(results, *figure) for figure in FIGURES))))
     if args.chart:
         args.chart.write_text(chart(results))

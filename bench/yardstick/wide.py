@@ -68,10 +68,16 @@ def through_backlog(some: Fleet, records: int, standbys: int, meanwhile: Callabl
                 producer.produce(source, value, key)
             producer.flush()
 
+    def standbys_are_level() -> bool:
+        tasks = some.nodes[0].request("/topologies/job/status")["tasks"]
+        return all([copy["lag"] for copy in task["standbys"]] == [0] * standbys for task in tasks)
+
     def release(expected: int) -> None:
+        """The metrics count what is committed."""
         producer.commit_transaction()
         metrics = "/topologies/job/metrics"
         await_that(lambda: some.nodes[0].call(metrics)["nodes"].get("n1", {}).get("records_in") == expected)
+        await_that(standbys_are_level)
 
     producer.init_transactions()
     hold(1)
