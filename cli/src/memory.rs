@@ -11,15 +11,16 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
-/// From an eighth over the budget until the process is within it again, pages go back as soon as they are free.
+/// From an eighth over the budget until it is under a sixteenth over, pages go back as soon as they are free.
 pub async fn stay_near(budget_bytes: usize) {
     let usual_delay = mimalloc::option_get(mi_option_purge_delay);
     let mut is_over = false;
     loop {
         let resident = memory_stats::memory_stats().map_or(0, |usage| usage.physical_mem);
-        let limit = if is_over { budget_bytes } else { budget_bytes + budget_bytes / 8 };
+        let limit = budget_bytes + budget_bytes / if is_over { 16 } else { 8 };
         if is_over != (resident > limit) {
             is_over = !is_over;
+            tracing::debug!(resident, is_over, "resident memory has crossed its limit");
             mimalloc::option_set(mi_option_purge_delay, if is_over { 0 } else { usual_delay });
             if is_over {
                 mimalloc::collect(true);
