@@ -18,25 +18,20 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{http, memory, signals::StopSignals};
 
-/// Huge pages make large state a tenth quicker, and take 70 to 200 MiB more whatever the budget.
-#[cfg(target_os = "linux")]
-const HUGE_PAGES_FROM_MIB: f64 = 512.0;
 /// These serve HTTP and Raft; records are the worker's threads' business.
 const RUNTIME_THREADS: usize = 4;
 const SHORTEST_SAFE_TOKEN: usize = 16;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let settings = args.load()?;
+    #[cfg(target_os = "linux")]
+    memory::choose_page_size(settings.memory.as_u64())?;
     start_logging(&settings)?;
     for (name, closest) in millrace_config::mistyped_variables() {
         tracing::warn!("the variable {name} is no setting, and is ignored; the closest is {closest}");
     }
     // The registry's client blocks, so it is made and dropped outside the runtime.
     let codecs = codecs(&settings)?;
-    #[cfg(target_os = "linux")]
-    if settings.memory.as_mib() < HUGE_PAGES_FROM_MIB {
-        nix::sys::prctl::set_thp_disable(true)?;
-    }
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(RUNTIME_THREADS).enable_all().build()?;
     let outcome = runtime.block_on(serve(settings, codecs.clone()));
     // A call to a broker that is down must not hold up the exit.
