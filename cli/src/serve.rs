@@ -24,9 +24,11 @@ const SHORTEST_SAFE_TOKEN: usize = 16;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let settings = args.load()?;
-    #[cfg(target_os = "linux")]
-    memory::choose_page_size(settings.memory.as_u64())?;
     start_logging(&settings)?;
+    #[cfg(target_os = "linux")]
+    if let Err(error) = memory::choose_page_size(settings.memory.as_u64()) {
+        tracing::warn!(%error, "huge pages could not be turned off, so the node may take more memory");
+    }
     for (name, closest) in millrace_config::mistyped_variables() {
         tracing::warn!("the variable {name} is no setting, and is ignored; the closest is {closest}");
     }
